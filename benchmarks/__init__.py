@@ -1,0 +1,1 @@
+"""Times smlab beside its peers. Each module with a `report` function is one benchmark."""

@@ -1,0 +1,134 @@
+"""smlab: a Jupyter-native laboratory for multi-agent coordination."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from smlab.agent import Agent
+from smlab.board import Board, current_agent, current_board
+from smlab.core.errors import AgentBlocked, LivelockError, NotAwaitedError, SmlabWarning
+from smlab.medium.builders import (
+    and_,
+    avg_gte,
+    count_gte,
+    exists,
+    heartbeat_stale,
+    high_load,
+    max_gte,
+    not_,
+    or_,
+    pattern,
+    quorum,
+    rate,
+    sum_gte,
+    threshold,
+    trace_equals,
+    trace_exists,
+    trace_not_exists,
+    unless_paused,
+    with_cooldown_guard,
+)
+from smlab.medium.claims import Claim
+from smlab.medium.conditions import (
+    CompositeCondition,
+    PatternCondition,
+    RateCondition,
+    ThresholdCondition,
+    TraceCondition,
+)
+from smlab.medium.decay import (
+    ExponentialDecay,
+    ImmortalDecay,
+    LinearDecay,
+    StepDecay,
+    exponential_decay,
+    immortal,
+    linear_decay,
+    step_decay,
+)
+from smlab.medium.mail import Message
+from smlab.medium.models import TagFilter
+from smlab.medium.reactions import every, when
+from smlab.medium.results import AgentState, Log, PromiseState, Result, ResultType
+from smlab.medium.triggers import TriggerPayload
+
+if TYPE_CHECKING:
+    from smlab.history.flow import flow_graph
+
+__version__ = "0.1.0"
+
+# These need heavy libraries, so each loads on first use.
+_LAZY = {
+    "flow_graph": "smlab.history.flow",
+    "load_ipython_extension": "smlab.magics",
+    "unload_ipython_extension": "smlab.magics",
+}
+_PACKAGES = ("components", "decisions", "sbp", "thought", "views")
+
+__all__ = [
+    "Agent",
+    "AgentBlocked",
+    "AgentState",
+    "Board",
+    "Claim",
+    "CompositeCondition",
+    "ExponentialDecay",
+    "ImmortalDecay",
+    "LinearDecay",
+    "LivelockError",
+    "Log",
+    "Message",
+    "NotAwaitedError",
+    "PatternCondition",
+    "PromiseState",
+    "RateCondition",
+    "Result",
+    "ResultType",
+    "SmlabWarning",
+    "StepDecay",
+    "TagFilter",
+    "ThresholdCondition",
+    "TraceCondition",
+    "TriggerPayload",
+    "and_",
+    "avg_gte",
+    "count_gte",
+    "current_agent",
+    "current_board",
+    "every",
+    "exists",
+    "exponential_decay",
+    "flow_graph",
+    "heartbeat_stale",
+    "high_load",
+    "immortal",
+    "linear_decay",
+    "max_gte",
+    "not_",
+    "or_",
+    "pattern",
+    "quorum",
+    "rate",
+    "step_decay",
+    "sum_gte",
+    "threshold",
+    "trace_equals",
+    "trace_exists",
+    "trace_not_exists",
+    "unless_paused",
+    "when",
+    "with_cooldown_guard",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name]), name)
+    if name in _PACKAGES:
+        return importlib.import_module(f"smlab.{name}")
+    raise AttributeError(f"module 'smlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

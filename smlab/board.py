@@ -1,0 +1,370 @@
+"""The board: one clock, one log, and the agents that share them."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import random
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
+
+from smlab.agent import Agent
+from smlab.core.driver import Driver
+from smlab.core.errors import number, one_of, text, texts, warn, whole
+from smlab.core.log import DEFAULT_MEMORY_BUDGET
+from smlab.core.params import Params
+from smlab.core.payloads import encode
+from smlab.core.runtime import Runtime, running
+from smlab.core.streams import Streams
+from smlab.medium.journalling import journalled, journalled_code
+from smlab.medium.medium import Medium
+from smlab.medium.participant import Names, Participant
+from smlab.medium.results import AgentState, Promise
+from smlab.roster import Roster, Setup
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+F = TypeVar("F", bound=Callable[..., Any])
+StopWhen = Callable[["Board"], object] | None
+
+
+class Board(Participant):
+    """A run is a function of its seed, its params and what was done to it from outside.
+
+    `clock="wall"` paces the same scheduler to real time. With `on_error="continue"`, an agent's error is only
+    logged. History past `memory_budget` bytes moves to temporary files.
+
+    `runtime`, `medium` and `driver` are for code that extends smlab.
+
+    >>> board = Board("shop", seed=1)
+    >>> _ = board.emit("orders", "open", 1.0)
+    >>> board.run(30)
+    >>> board
+    <Board 'shop' seed=1 t=30: 0 agents, 1 events>
+    """
+
+    def __init__(
+        self,
+        name: str = "board",
+        *,
+        seed: int | None = None,
+        params: Mapping[str, Any] | None = None,
+        clock: str = "simulated",
+        on_error: str = "raise",
+        memory_budget: int = DEFAULT_MEMORY_BUDGET,
+    ) -> None:
+        one_of("clock", clock, ("simulated", "wall"))
+        one_of("on_error", on_error, ("raise", "continue"))
+        self._name, self._clock, self._on_error = text("name", name), clock, on_error
+        self._seed = random.SystemRandom().randrange(1 << 31) if seed is None else whole("seed", seed, -(1 << 63))
+        self.runtime = self._runtime = Runtime(
+            self,
+            seed=self._seed,
+            params={} if params is None else params,
+            stop_on_error=on_error == "raise",
+            memory_budget=whole("memory_budget", memory_budget),
+            refer=self._refer,
+        )
+        self.medium = self._medium = Medium(self.runtime)
+        self._scheduler, self._actor = self.runtime.scheduler, None
+        self._roster = Roster(self.medium)
+        self.driver = Driver(self.runtime, wall_clock=clock == "wall", population=self._roster.agents.__len__)
+        self._setups: dict[str, Setup] = {}
+        self._outside_streams = Streams(self._seed)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.agents):,} agents, {len(self.runtime.log):,} events"
+        return f"<Board {self.name!r} seed={self.seed} t={self.now:g}: {counts}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"board {self.name!r} holds running code, so it cannot be copied or pickled")
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @property
+    def clock(self) -> str:
+        return self._clock
+
+    @property
+    def on_error(self) -> str:
+        return self._on_error
+
+    @property
+    def now(self) -> float:
+        """Seconds since the start."""
+        return self._scheduler.now
+
+    @property
+    def params(self) -> Params:
+        """Read-only; see `set_params`."""
+        return self.runtime.params
+
+    @property
+    def agents(self) -> Mapping[str, Any]:
+        """Each agent by name, including those that have finished or crashed."""
+        return MappingProxyType(self._roster.agents)
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The members of each group that was added with `n`."""
+        return {group: list(members) for group, members in self.medium.mail.groups.items()}
+
+    @property
+    def errors(self) -> list[BaseException]:
+        """The last hundred exceptions of agents and handlers, with their tracebacks."""
+        return list(self.runtime.errors)
+
+    @property
+    def playing(self) -> bool:
+        return self.driver.playing
+
+    def states(self) -> dict[str, AgentState]:
+        """The state that each agent last announced. One that has crashed is `MISSING`."""
+        return {name: agent._actor.state for name, agent in self._roster.agents.items()}
+
+    def waiting(self) -> dict[str, list[Promise]]:
+        """The unmet promises of each agent that is waiting for some."""
+        return {name: promises for unmet, name in self.medium.results.awaited.items() if (promises := unmet())}
+
+    def rng(self, name: str) -> random.Random:
+        """The random stream of this name. A cell gets its own copy, so drawing there never changes a run."""
+        return (self.runtime.streams if self.runtime.inside else self._outside_streams).python(text("name", name))
+
+    # Building a run.
+
+    @journalled_code
+    def set_params(self, **changes: Any) -> None:
+        """Change or add params from now on."""
+        self.params.change(changes)
+
+    @overload
+    def add(self, cls: Any, n: None = None, *, name: str | None = None, **attributes: Any) -> Any: ...
+    @overload
+    def add(self, cls: Any, n: int, *, name: str | None = None, **attributes: Any) -> list[Any]: ...
+    @journalled_code
+    def add(self, cls: Any, n: int | None = None, *, name: str | None = None, **attributes: Any) -> Any:
+        """Add one agent, or a list of `n` named `name-0`, `name-1`... A taken name replaces that group.
+
+        `cls` is an `Agent` subclass, an instance, or any object whose `__smlab_agent__()` gives a new agent
+        each time. Each keyword becomes `self.key` and `attribute("key")`, copied for each agent.
+        """
+        __tracebackhide__ = True
+        agents = self._roster.add(cls, None if n is None else whole("n", n), name, attributes)
+        self._undo_with_setup(lambda: self._roster.remove([a.name for a in agents if self.agents.get(a.name) is a]))
+        return agents[0] if n is None else agents
+
+    @journalled
+    def remove(self, name: str) -> None:
+        """Take an agent or a group off the board. Its tasks are cancelled and its claims released."""
+        self._roster.remove(self.medium.mail.members(name))
+
+    @journalled_code
+    def setup(self, fn: F, *, name: str | None = None) -> F:
+        """Call `fn(board)` as part of the run, so that a replay calls it again under its own params.
+
+        A setup with the `name` of an earlier one first takes back that one's agents, scents, pheromones,
+        traces and faults.
+        """
+        __tracebackhide__ = True
+        if not callable(fn) or inspect.iscoroutinefunction(fn):
+            raise TypeError(f"setup takes a plain function of the board, not {fn!r}")
+        actor, log = Setup(), self.runtime.log
+        if name is not None:
+            if text("name", name) in self._setups:
+                self._setups[name].clean_up()
+            self._setups[name] = actor
+        first = len(log)
+        try:
+            with self.runtime.acting(actor):
+                fn(self)
+        finally:
+            actor.cleanups["writes"] = partial(self.medium.withdraw, range(first, len(log)))
+        return fn
+
+    # Running.
+
+    def run(self, duration: float | None = None, *, until: float | None = None, stop_when: StopWhen = None) -> None:
+        """Run for `duration` seconds, or to time `until`, or with neither until nothing is left to do.
+
+        Events at `until` are included. `stop_when(board)` is asked between activities. Call again to continue,
+        after an interrupt or an agent's error too.
+        """
+        __tracebackhide__ = True
+        self.driver.run(self._goal(duration, until), self._stop(stop_when))
+        self._report_loose_ends()
+
+    async def arun(
+        self, duration: float | None = None, *, until: float | None = None, stop_when: StopWhen = None
+    ) -> None:
+        """`run`, in short slices between which the caller's event loop goes on."""
+        __tracebackhide__ = True
+        await self.driver.arun(self._goal(duration, until), self._stop(stop_when))
+        self._report_loose_ends()
+
+    def step(self) -> bool:
+        """Run one activity: one agent up to its next await, or one timer. `False` if there is none."""
+        __tracebackhide__ = True
+        return self.driver.step()
+
+    def play(self, speed: float = 1) -> None:
+        """Run in the background at `speed` simulated seconds a second, until `pause()` or an error."""
+        self.driver.play(number("speed", speed, 0, math.inf, positive=True))
+
+    def pause(self) -> None:
+        """Stop background play."""
+        if self.playing:
+            self.driver.pause()
+            self._report_loose_ends()
+
+    def observe(self, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call `callback()` after each slice of a run and each write from outside. Gives a function to stop.
+
+        The callback may look at the board, but must not write to it.
+        """
+        observers = self.runtime.observers
+        observers.append(callback)
+        return lambda: observers.remove(callback) if callback in observers else None
+
+    # Faults.
+
+    @journalled
+    def crash(self, name: str, *, at: float | None = None, restart_after: float | None = None) -> None:
+        """Crash an agent or a group, now or at time `at`.
+
+        Its tasks are cancelled, its mail is dropped and its leases lapse. A restart is a fresh instance.
+        """
+        mail, cause = self.medium.mail, self._scheduler.current.cause
+        mail.members(name)
+        delay = None if restart_after is None else number("restart_after", restart_after)
+
+        def strike() -> None:
+            self._roster.crash(list(mail.groups.get(name, [name])), delay, cause)
+
+        if at is None:
+            strike()
+        else:
+            self._undo_with_setup(self._scheduler.at(number("at", at, self.now), strike).cancel)
+
+    @journalled
+    def network(self, delay: float | tuple[float, float] = 0, loss: float = 0) -> None:
+        """Delay each message by `delay` seconds, or evenly within a (low, high) range, and lose a share."""
+        if isinstance(delay, tuple | list) and len(delay) == 2:
+            span = (low := number("delay", delay[0]), number("delay's upper end", delay[1], low))
+        else:
+            span = (number("delay", delay),) * 2
+        self.medium.mail.shape(span, share := number("loss", loss, 0, 1))
+        self.runtime.record("fault", "network", encode({"delay": span, "loss": share}))
+        self._undo_with_setup(self.network)
+
+    @journalled
+    def partition(self, *groups: str | Iterable[str]) -> None:
+        """Let messages pass only within each side: a name, or a list of names. The rest form one more side."""
+        mail = self.medium.mail
+        sides = [[each for name in texts("a side", side) for each in mail.members(name)] for side in groups]
+        mail.partition(sides)
+        self.runtime.record("fault", "partition" if sides else "heal", encode(sides))
+        self._undo_with_setup(self.heal)
+
+    def heal(self) -> None:
+        """End the partition."""
+        self.partition()
+
+    # Looking. None of this is logged, or changes the run.
+
+    def events(
+        self,
+        kind: Names = None,
+        agent: Names = None,
+        *,
+        topic: Names = None,
+        since: float | None = None,
+        until: float | None = None,
+        ids: range | None = None,
+    ) -> pd.DataFrame:
+        """The log: id, time, kind, agent, topic, cause, payload. `agent` may name a group.
+
+        Times are inclusive. `ids=range(start, stop)` reads a long history a part at a time.
+        """
+        from smlab.core.tables import events_table
+
+        span = self.runtime.log.between(since, until)
+        if ids is not None:
+            span = range(max(span.start, ids.start), min(span.stop, ids.stop))
+        return events_table(self.runtime, span, **self._filters(kind=kind, agent=agent, topic=topic))
+
+    def measures(self, name: Names = None, agent: Names = None) -> pd.DataFrame:
+        """Every point that `measure` added: time, agent, name, value."""
+        from smlab.core.tables import measures_table
+
+        return measures_table(self.runtime, **self._filters(topic=name, agent=agent))
+
+    def digest(self) -> str:
+        """A hash of the history. It does not depend on how the run was cut up, stepped or played."""
+        return self.runtime.log.digest()
+
+    def _filters(self, **given: Names) -> dict[str, tuple[str, ...]]:
+        wanted = {column: texts(column, names) for column, names in given.items() if names is not None}
+        if "agent" in wanted:
+            groups = self.medium.mail.groups
+            wanted["agent"] += tuple(member for name in wanted["agent"] for member in groups.get(name, ()))
+        return wanted
+
+    def _goal(self, duration: float | None, until: float | None) -> float:
+        if duration is None:
+            return math.inf if until is None else number("until", until, self.now, math.inf)
+        if until is not None:
+            raise TypeError("give either a duration or until=, not both")
+        return self.now + number("duration", duration, 0, math.inf)
+
+    def _stop(self, stop_when: StopWhen) -> Callable[[], object] | None:
+        if stop_when is not None and not callable(stop_when):
+            raise TypeError(f"stop_when must be a function of the board, not {stop_when!r}")
+        return stop_when and partial(stop_when, self)
+
+    def _report_loose_ends(self) -> None:
+        for task, error in self.runtime.unseen_errors():
+            warn(f"a task of agent {task.actor.name!r} raised {error!r}, and nothing has awaited it")
+        if self.medium.results.awaited and self._scheduler.next_time() == math.inf:
+            waits = [f"{name} waits for {', '.join(map(str, unmet))}" for name, unmet in self.waiting().items()]
+            more = f"; and {len(waits) - 10} more, in board.waiting()" if len(waits) > 10 else ""
+            warn(f"the run is stuck at t={self.now:g}: {'; '.join(waits[:10])}{more}")
+
+    def _undo_with_setup(self, undo: Callable[[], object]) -> None:
+        if isinstance(actor := self._scheduler.current.actor, Setup):
+            actor.cleanups[undo] = undo
+
+    def _refer(self, value: object) -> Hashable | None:
+        """What the journal writes in place of this board ("") or one of its agents (a name)."""
+        if value is self:
+            return ""
+        return value.name if issubclass(type(value), Agent) and vars(value).get("board") is self else None  # type: ignore[attr-defined]
+
+
+_chosen: Board | None = None
+
+
+def current_board() -> Board | None:
+    """Inside agent, handler or setup code, the board that runs it. Elsewhere, the one that `%board` chose."""
+    runtime = running()
+    return _chosen if runtime is None else runtime.owner
+
+
+def set_current_board(board: Board | None) -> None:
+    """What `%board` calls."""
+    global _chosen
+    _chosen = board
+
+
+def current_agent() -> Agent | None:
+    """The agent whose code is running, if any."""
+    runtime = running()
+    return None if runtime is None else getattr(runtime.scheduler.current.actor, "agent", None)

@@ -1,0 +1,47 @@
+"""A run's parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NoReturn
+
+from smlab.core.errors import text, unknown
+
+
+class Params(Mapping[str, Any]):
+    """A read-only mapping that notes which names were read, so a change to an unread one can be reported."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.current: dict[str, Any] = {}  # for looking, which is not a read
+        self.read: set[str] = set()
+        self.change(values)
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        if not isinstance(values, Mapping):
+            raise TypeError(f"params must be a dict, not {type(values).__name__}")
+        self.current.update({text("a param's name", name): value for name, value in values.items()})
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.current:
+            raise KeyError(unknown("param", name, self.current))
+        self.read.add(name)
+        return self.current[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self.read.add(name)
+        return self.current.get(name, default)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.current
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.current)
+
+    def __len__(self) -> int:
+        return len(self.current)
+
+    def __setitem__(self, name: str, value: object) -> NoReturn:
+        raise TypeError(f"params are read-only; use board.set_params({name}=...)")
+
+    def __repr__(self) -> str:
+        return repr(self.current)

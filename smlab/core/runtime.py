@@ -1,0 +1,140 @@
+"""One run's clock, log, journal and randomness, held together."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any
+
+from smlab.core import journal
+from smlab.core.activities import Activity, Actor, Call, Task
+from smlab.core.errors import is_internal
+from smlab.core.log import EventLog
+from smlab.core.params import Params
+from smlab.core.payloads import Codec, encode
+from smlab.core.scheduler import Scheduler
+from smlab.core.streams import Streams
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+class _Running(threading.local):
+    runtime: Runtime | None = None
+
+
+_running = _Running()
+
+
+def running() -> Runtime | None:
+    """The runtime whose agent, handler or setup code this thread is in, if any."""
+    runtime = _running.runtime
+    return runtime if runtime is not None and runtime.inside else None
+
+
+def label(value: object) -> str:
+    """The value as text for the log, without the memory addresses that differ from run to run."""
+    return _ADDRESS.sub("", str(value)).encode(errors="backslashreplace").decode()
+
+
+class Runtime:
+    """What every layer above shares. `owner` is the board, which this layer never looks into."""
+
+    def __init__(
+        self,
+        owner: Any,
+        *,
+        seed: int,
+        params: Mapping[str, Any],
+        stop_on_error: bool,
+        memory_budget: int,
+        refer: Callable[[object], Hashable | None],
+    ) -> None:
+        self.owner = owner
+        self.scheduler = Scheduler(self.report)  # type: ignore[abstract]  # it has no sockets
+        self.log = EventLog(memory_budget)
+        self.journal = journal.Journal(self.scheduler, refer, memory_budget // 4)
+        self.codec = Codec()
+        self.streams = Streams(seed)
+        self.params = Params(params)
+        self.errors: deque[BaseException] = deque(maxlen=100)
+        self.failure: BaseException | None = None  # stops the run; the driver raises it
+        self.observers: list[Callable[[], object]] = []
+        self._stop_on_error = stop_on_error
+        if params:
+            self.journal.write(journal.START, "", True, *self.journal.capture(self.params.current))
+
+    @property
+    def inside(self) -> bool:
+        """Whether the caller is part of the run, rather than a cell or a script."""
+        return self.scheduler.current is not self.scheduler.outside
+
+    def record(self, kind: str, topic: str = "", blob: bytes = b"", cause: int | None = None) -> int:
+        """Log an event of whoever is running. Its cause is, by default, what they last perceived."""
+        activity = self.scheduler.current
+        cause = activity.cause if cause is None else cause
+        return self.log.append(self.scheduler.now, kind, activity.actor.name, topic, cause, blob)
+
+    def perceive(self, kind: str, topic: str = "", blob: bytes = b"", cause: int | None = None) -> int:
+        """Log something that whoever is running read or decided, as the cause of what they do next."""
+        self.scheduler.current.cause = event = self.record(kind, topic, blob, cause)
+        return event
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Be the runtime that `running` gives."""
+        previous, _running.runtime = _running.runtime, self
+        try:
+            yield
+        finally:
+            _running.runtime = previous
+
+    @contextlib.contextmanager
+    def acting(self, actor: Actor) -> Iterator[None]:
+        """Run plain code as part of the run, in the actor's name."""
+        scheduler, previous = self.scheduler, self.scheduler.current
+        scheduler.current = Call(scheduler, None, (), actor, previous.cause)
+        try:
+            with self.entered():
+                yield
+        finally:
+            scheduler.current = previous
+
+    def notify(self) -> None:
+        """Tell the observers that the board may have changed."""
+        for observer in self.observers[:]:
+            observer()
+
+    def report(self, activity: Activity, error: BaseException) -> None:
+        """Log an error in the activity, and stop the run unless it is meant to continue."""
+        actor, now = activity.actor, self.scheduler.now
+        if actor.dead and isinstance(error, Exception):
+            return
+        trace = error.__traceback__
+        while trace is not None and trace.tb_next is not None and is_internal(trace.tb_frame):
+            trace = trace.tb_next
+        error.with_traceback(trace)
+        if isinstance(error, KeyboardInterrupt):
+            self.journal.write(journal.BLOCKED, actor.name, False, b"")
+            kind, topic = "fault", "blocked"
+        else:
+            kind, topic = "error", type(error).__name__
+        activity.cause = self.log.append(now, kind, actor.name, topic, activity.cause, encode(label(error)))
+        error.add_note(f"in {f'agent {actor.name!r}' if actor.name else 'a handler'} at t={now:g}")
+        self.errors.append(error)
+        actor.failed(activity, error)
+        if self._stop_on_error or not isinstance(error, Exception):
+            self.failure = self.failure or error
+            self.scheduler.attention = True
+
+    def unseen_errors(self, actor: Actor | None = None) -> list[tuple[Task, BaseException]]:
+        """Errors of child tasks that nobody has awaited: all of them, or one actor's."""
+        unseen = self.scheduler.unseen
+        unseen[:] = [task for task in unseen if task._log_traceback]
+        found: list[tuple[Task, BaseException]] = []
+        for task in unseen:
+            if actor in (None, task.actor) and (error := task._exception):  # `exception()` would mark it seen
+                found.append((task, error))
+        return found

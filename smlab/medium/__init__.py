@@ -1,0 +1,1 @@
+"""What agents coordinate through: pheromones, scents, traces, claims, results and mail."""

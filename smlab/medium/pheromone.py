@@ -1,0 +1,80 @@
+"""One pheromone, and the record of an emit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from smlab.medium.decay import CONSTANT, FLOOR, Curve, DecayModel, StepDecay
+from smlab.medium.models import PheromoneSnapshot
+
+
+class Pheromone(msgspec.Struct, eq=False, gc=False):
+    """Between two of its changes, its intensity follows `curve` down from `level`."""
+
+    serial: int
+    trail: str
+    type: str
+    identity: bytes  # the payload, frozen with its keys sorted
+    payload: bytes
+    tags: tuple[str, ...]
+    decay: DecayModel
+    emitted_at: float
+    created: int  # the ids of its first and its latest emit
+    written: int = -1
+    initial: float = 0.0
+    since: float = 0.0
+    curve: Curve = CONSTANT
+    level: float = 0.0
+    changes_at: float = math.inf  # when it next evaporates or steps
+    live: bool = False
+    rises: bool = False  # a later step will raise it
+    filed_at: float = math.inf  # its place in the store's agenda
+    ended: float = math.inf  # on a selection's copy: the version at which it left
+
+    @property
+    def id(self) -> str:
+        return f"p{self.serial}"
+
+    def intensity(self, now: float) -> float:
+        return self.curve.intensity(self.level, now - self.since)
+
+    def within(self, trails: Sequence[str], types: Sequence[str]) -> bool:
+        return (not trails or self.trail in trails) and (not types or self.type in types)
+
+    def settle(self, now: float) -> None:
+        """Work out its state at `now` from its latest emit."""
+        decay = self.decay
+        if isinstance(decay, StepDecay):
+            self.curve = CONSTANT
+            self.level, self.changes_at, self.rises = decay.stage(self.initial, self.since, now)
+            self.live = self.level >= FLOOR
+            return
+        self.curve, self.level, self.rises = decay, self.initial, False
+        if self.initial >= FLOOR:
+            self.changes_at = math.nextafter(self.since + decay.lifetime(self.initial), math.inf)
+            self.live = now < self.changes_at
+        else:
+            self.live = False
+
+    def snapshot(self, intensity: float, now: float, thaw: Callable[[bytes], Any]) -> PheromoneSnapshot:
+        age_ms = round((now - self.emitted_at) * 1000)
+        payload = thaw(self.payload)
+        return PheromoneSnapshot(f"p{self.serial}", self.trail, self.type, intensity, payload, age_ms, [*self.tags])
+
+
+class Emitted(msgspec.Struct, omit_defaults=True, gc=False):
+    """The payload of an `emit` event: the pheromone as the emit left it."""
+
+    pheromone: int  # its serial
+    type: str
+    action: str
+    intensity: float  # after merging
+    decay: DecayModel
+    payload: msgspec.Raw
+    tags: tuple[str, ...] = ()
+    previous: float | None = None  # its intensity before a merge
+    offered: float | None = None  # what was emitted, where merging made it something else

@@ -1,0 +1,231 @@
+"""The pheromone store: emit, sniff and evaporate, and the hiding that claims need."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from bisect import bisect_left, insort
+from collections import deque
+from collections.abc import Callable, Sequence
+from heapq import heapify, heappop, heappush
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Raw
+
+from smlab.core.activities import NO_CAUSE
+from smlab.core.payloads import encode
+from smlab.core.runtime import Runtime
+from smlab.medium.decay import DEFAULT_DECAY, DecayModel
+from smlab.medium.models import EmitResult, TagFilter
+from smlab.medium.pheromone import Emitted, Pheromone
+from smlab.medium.selections import Selection
+from smlab.medium.sensors import ANY, Sensor, Sensors, announce, prepare
+
+ACTIONS = {
+    "reinforce": "reinforced",
+    "replace": "replaced",
+    "max": "merged",
+    "add": "merged",
+    "new": "created",
+}
+REMEMBERED = 1_000  # evaporated pheromones that a sniff can still ask for
+_serial = attrgetter("serial")
+
+
+class Pheromones:
+    """Decay costs nothing until somebody looks: each operation first applies the changes that are due.
+
+    The outcome is the same whenever that happens, so a look from a cell cannot change a run.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.sensors = Sensors()
+        self.evaporated: deque[Pheromone] = deque(maxlen=REMEMBERED)
+        self.count = 0
+        self._runtime, self._scheduler = runtime, runtime.scheduler
+        self._serials = itertools.count()
+        self._trails: dict[str, dict[str, dict[bytes, list[Pheromone]]]] = {}  # by type, then identity
+        self._agenda: list[tuple[float, int, Pheromone]] = []  # stale where a time is not `filed_at`
+        self._time = 0.0  # how far the agenda has been applied
+
+    def catch_up(self) -> float:
+        """Apply every evaporation and step that is due, in order, and give the time."""
+        now, agenda = self._scheduler.now, self._agenda
+        while agenda and agenda[0][0] <= now:
+            self._time, _, pheromone = heappop(agenda)
+            if pheromone.filed_at != self._time:
+                continue
+            pheromone.filed_at = math.inf
+            if pheromone.changes_at <= self._time:
+                pheromone.settle(self._time)
+                for sensor in self.sensors.on(pheromone.trail, pheromone.type):
+                    sensor.drop(pheromone)
+                    sensor.put(pheromone)
+            self._file(pheromone)
+        self._time = now
+        return now
+
+    def emit(
+        self,
+        author: str,
+        trail: str,
+        type: str,
+        offered: float,
+        decay: DecayModel | None,
+        payload: object,
+        identity: bytes,
+        tags: tuple[str, ...],
+        strategy: str,
+    ) -> tuple[EmitResult, bytes]:
+        """Create or merge, given checked arguments, a private `decay` and the payload's canonical form.
+
+        Also gives the pheromone's frozen payload.
+        """
+        runtime = self._runtime
+        now = self._time if self._time == self._scheduler.now else self.catch_up()
+        sensors = self.sensors.on(trail, type)
+        if sensors:
+            prepare(sensors)
+        pheromone = None if strategy == "new" else self._first_live(trail, type, identity)
+        intensity, previous, action = offered, None, ACTIONS[strategy]
+        if pheromone is None:
+            action, frozen = "created", runtime.codec.freeze(payload)
+            frozen = identity if frozen == identity else frozen
+            serial, event = next(self._serials), len(runtime.log)
+            pheromone = Pheromone(serial, trail, type, identity, frozen, tags, decay or DEFAULT_DECAY, now, event)
+            self._insert(pheromone)
+        else:
+            previous = pheromone.curve.intensity(pheromone.level, now - pheromone.since)
+            if strategy == "max":
+                intensity = max(previous, offered)
+            elif strategy == "add":
+                intensity = min(1.0, previous + offered)
+            elif strategy == "replace":
+                pheromone.tags, pheromone.decay = tags, decay or DEFAULT_DECAY
+        record = Emitted(pheromone.serial, type, action, intensity, pheromone.decay, Raw(pheromone.payload))
+        record.tags, record.previous = pheromone.tags, previous
+        if intensity != offered:
+            record.offered = offered
+        event = runtime.log.append(now, "emit", author, trail, self._scheduler.current.cause, encode(record))
+        pheromone.written, pheromone.initial, pheromone.since = event, intensity, now
+        pheromone.settle(now)
+        if not pheromone.live or pheromone.changes_at < pheromone.filed_at:
+            self._file(pheromone)
+        if sensors:
+            touched, added = {}, intensity - (previous or 0.0)
+            for sensor in sensors:
+                left = sensor.drop(pheromone)
+                arrived = sensor.put(pheromone) or sensor.emitted(trail, type, now, offered, added)
+                if left or arrived:
+                    touched[sensor] = arrived
+            announce(touched, event)
+        return EmitResult(f"p{pheromone.serial}", action, intensity, previous), pheromone.payload
+
+    def _first_live(self, trail: str, type: str, identity: bytes) -> Pheromone | None:
+        if (types := self._trails.get(trail)) and (identities := types.get(type)):
+            for pheromone in identities.get(identity, ()):
+                if pheromone.live:
+                    return pheromone
+        return None
+
+    def evaporate(
+        self, trails: Sequence[str], types: Sequence[str], doomed: Callable[[Pheromone], bool]
+    ) -> list[Pheromone]:
+        """Remove those that `doomed` picks as one write, with an event for each trail, and give them."""
+        gone = [pheromone for pheromone in self.matching(trails, types) if doomed(pheromone)]
+        serials: dict[str, list[int]] = {}
+        for pheromone in gone:
+            serials.setdefault(pheromone.trail, []).append(pheromone.serial)
+
+        def log() -> int:
+            return max(
+                self._runtime.record("evaporate", trail, encode({"pheromones": each}))
+                for trail, each in serials.items()
+            )
+
+        if gone:
+            self.remove(gone, log)
+        kept = [each for each in self.evaporated if not (each.within(trails, types) and doomed(each))]
+        self.evaporated = deque(kept, REMEMBERED)
+        return gone
+
+    def remove(self, pheromones: Sequence[Pheromone], log: Callable[[], int]) -> int:
+        """Take pheromones off the board as one write, which `log` records. Gives that event's id."""
+        sensors = [self.sensors.on(pheromone.trail, pheromone.type) for pheromone in pheromones]
+        prepare(dict.fromkeys(itertools.chain.from_iterable(sensors)))
+        event = log()
+        touched: dict[Sensor, bool] = {}
+        for pheromone, concerned in zip(pheromones, sensors, strict=True):
+            self._delete(pheromone)
+            touched.update((sensor, False) for sensor in concerned if sensor.drop(pheromone))
+        announce(touched, event)
+        return event
+
+    def restore(self, pheromone: Pheromone, log: Callable[[], int]) -> None:
+        """Put a removed pheromone back, decayed as if it had never left, and wake its watchers."""
+        pheromone.settle(self.catch_up())
+        sensors = self.sensors.on(pheromone.trail, pheromone.type)
+        prepare(sensors)
+        event = log()
+        self._insert(pheromone)
+        self._file(pheromone)
+        announce({sensor: pheromone.live for sensor in sensors if sensor.put(pheromone)}, event)
+
+    def find(self, entry: Pheromone) -> Pheromone:
+        """The pheromone of which a selection holds this copy."""
+        twins = self._trails[entry.trail][entry.type][entry.identity]
+        return twins[bisect_left(twins, entry.serial, key=_serial)]
+
+    def _insert(self, pheromone: Pheromone) -> None:
+        identities = self._trails.setdefault(pheromone.trail, {}).setdefault(pheromone.type, {})
+        insort(identities.setdefault(pheromone.identity, []), pheromone, key=_serial)
+        self.count += 1
+
+    def _delete(self, pheromone: Pheromone) -> None:
+        types = self._trails[pheromone.trail]
+        identities = types[pheromone.type]
+        twins = identities[pheromone.identity]
+        del twins[bisect_left(twins, pheromone.serial, key=_serial)]
+        if not twins:
+            del identities[pheromone.identity]
+        if not identities:
+            del types[pheromone.type]
+        if not types:
+            del self._trails[pheromone.trail]
+        pheromone.filed_at = math.inf
+        self.count -= 1
+        if len(self._agenda) > 2 * self.count + 1000:
+            self._agenda[:] = {entry[1]: entry for entry in self._agenda if entry[2].filed_at == entry[0]}.values()
+            heapify(self._agenda)
+
+    def _file(self, pheromone: Pheromone) -> None:
+        """Note its next change, or free it if it has evaporated for good."""
+        if not (pheromone.live or pheromone.rises):
+            self._delete(pheromone)
+            self.evaporated.append(pheromone)
+        elif pheromone.changes_at < pheromone.filed_at:
+            pheromone.filed_at = pheromone.changes_at
+            heappush(self._agenda, (pheromone.changes_at, pheromone.serial, pheromone))
+
+    def matching(self, trails: Sequence[str] = (), types: Sequence[str] = ()) -> list[Pheromone]:
+        """Those of these trails and types (empty means all), even if only a later step will make them live."""
+        self.catch_up()
+        groups = [group for by_type in _pick(self._trails, trails) for group in _pick(by_type, types)]
+        return [pheromone for group in groups for twins in group.values() for pheromone in twins]
+
+    def select(self, trail: str, type: str = ANY, tags: TagFilter | None = None) -> Selection:
+        """The selection for this query, kept up to date until it is retired."""
+        self.catch_up()
+        key = ("selection", trail, type, encode(tags) if tags else None)
+        selection = self.sensors.by_key.get(key)
+        if not isinstance(selection, Selection):
+            selection = Selection(key, trail, type, tags, lambda: self._time)
+            found = [each for each in self.matching([trail], () if type == ANY else [type]) if selection.put(each)]
+            selection.last_write = max((each.written for each in found), default=NO_CAUSE)
+            self.sensors.add(selection)
+        return selection
+
+
+def _pick(table: dict[str, Any], names: Sequence[str]) -> Any:
+    return [table[name] for name in names if name in table] if names else table.values()

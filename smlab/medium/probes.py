@@ -1,0 +1,241 @@
+"""Conditions made ready to evaluate. A probe knows its truth now, and when time alone could change it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from smlab.core.activities import NO_CAUSE
+from smlab.core.payloads import encode
+from smlab.core.runtime import Runtime
+from smlab.medium import conditions as c
+from smlab.medium.models import tag_filter
+from smlab.medium.pheromones import Pheromones
+from smlab.medium.selections import Selection
+from smlab.medium.sensors import ANY, Sensor
+from smlab.medium.traces import Traces
+from smlab.medium.windows import PatternWindow, RateWindow, Window
+
+W = TypeVar("W", bound=Window)
+_COMPARE: dict[str, Callable[[float, float], bool]] = {
+    ">=": operator.ge,
+    ">": operator.gt,
+    "<=": operator.le,
+    "<": operator.lt,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+class Probe(ABC):
+    sensors: Sequence[Sensor]
+
+    @abstractmethod
+    def met(self, now: float) -> bool: ...
+
+    def value(self, now: float) -> float:
+        return float(self.met(now))
+
+    def can_turn(self, to: bool, now: float) -> bool:
+        """Whether time alone might move it towards `to`. If not, nobody need wake up to look."""
+        return False
+
+    def next_change(self, now: float, horizon: float) -> float:
+        """The first moment at which its truth might differ, or `horizon` if that is sooner."""
+        return horizon
+
+
+class Comparison(Probe):
+    """A value against a threshold."""
+
+    def __init__(self, operator: str, threshold: float) -> None:
+        self._operator, self._threshold, self._compare = operator, threshold, _COMPARE[operator]
+
+    @abstractmethod
+    def only_falls(self) -> bool:
+        """Whether, left alone, the value can never rise."""
+
+    def met(self, now: float) -> bool:
+        return self._compare(self.value(now), self._threshold)
+
+    def can_turn(self, to: bool, now: float) -> bool:
+        if self._operator not in c.INEQUALITIES or not self.only_falls():
+            return True
+        return to == (self._operator[0] == "<") and to != self.met(now)
+
+
+class Threshold(Comparison):
+    def __init__(self, condition: c.ThresholdCondition, selection: Selection) -> None:
+        super().__init__(condition.operator, condition.value)
+        self.sensors = [selection]
+        self._selection, self._aggregation = selection, condition.aggregation
+
+    def value(self, now: float) -> float:
+        return self._selection.aggregate(self._aggregation, now, self._threshold)
+
+    def only_falls(self) -> bool:
+        # A mean jumps up when a weak member evaporates.
+        return not self._selection.rising and (self._aggregation != "avg" or len(self._selection.entries) < 2)
+
+    def next_change(self, now: float, horizon: float) -> float:
+        horizon = min(horizon, self._selection.next_jump())
+        low, high, side = now, math.nextafter(horizon, 0), self._side(now)
+        if horizon == math.inf or high <= low or self._side(high) == side:
+            return horizon
+        while low < (middle := low + (high - low) / 2) < high:  # down to neighbouring floats
+            low, high = (middle, high) if self._side(middle) == side else (low, middle)
+        tidy = round(high, 9)  # 5.0 rather than 4.999999999999999, where both would do
+        return tidy if high <= tidy <= min(horizon, high + 8 * math.ulp(high)) else high
+
+    def _side(self, time: float) -> object:
+        value = self.value(time)
+        if self._operator in c.INEQUALITIES:
+            return self._compare(value, self._threshold)
+        return (value > self._threshold) - (value < self._threshold)
+
+
+class Rate(Comparison):
+    def __init__(self, condition: c.RateCondition, window: RateWindow) -> None:
+        super().__init__(condition.operator, condition.value)
+        self.sensors = [window]
+        self._window, self._counts = window, condition.metric == "emissions_per_second"
+
+    def value(self, now: float) -> float:
+        window = self._window
+        window.slide(now)
+        return len(window.emits) / window.seconds if self._counts else window.added
+
+    def only_falls(self) -> bool:
+        return self._counts  # an emit may have lowered a pheromone, so a sum can rise as that emit leaves
+
+    def next_change(self, now: float, horizon: float) -> float:
+        self._window.slide(now)
+        return min(horizon, self._window.emits[0][0]) if self._window.emits else horizon
+
+
+class Pattern(Probe):
+    def __init__(self, window: PatternWindow) -> None:
+        self.sensors = [window]
+        self._window = window
+
+    def met(self, now: float) -> bool:
+        return now < self._window.holds_before
+
+    def can_turn(self, to: bool, now: float) -> bool:
+        return not to and self.met(now)
+
+    def next_change(self, now: float, horizon: float) -> float:
+        return min(horizon, self._window.holds_before) if self.met(now) else horizon
+
+
+class TraceTest(Probe):
+    def __init__(self, condition: c.TraceCondition, sensor: Sensor, traces: Traces, runtime: Runtime) -> None:
+        self.sensors = [sensor]
+        self._traces, self._thaw = traces, runtime.codec.thaw
+        self._condition = condition
+        self._expected = self._thaw(runtime.codec.freeze(condition.expected))
+        self._verdicts: dict[str, tuple[int, bool]] = {}  # by key: the write that was judged, and how
+
+    def met(self, now: float) -> bool:
+        condition = self._condition
+        found = self._traces.by_trail.get(condition.trail, {})
+        if condition.key != ANY:
+            found = {condition.key: found[condition.key]} if condition.key in found else {}
+        if condition.operator in ("exists", "not_exists"):
+            return bool(found) == (condition.operator == "exists")
+        known = self._verdicts
+        self._verdicts = {
+            key: known[key]
+            if key in known and known[key][0] == each.written
+            else (each.written, self._equal(each.value))
+            for key, each in found.items()
+        }
+        some_equal = any(equal for _, equal in self._verdicts.values())
+        return some_equal if condition.operator == "value_eq" else bool(found) and not some_equal
+
+    def _equal(self, frozen: bytes) -> bool:
+        value = self._thaw(frozen)
+        for part in self._condition.field.split(".") if self._condition.field else ():
+            if not isinstance(value, Mapping) or part not in value:
+                return False
+            value = value[part]
+        try:
+            return bool(value == self._expected)
+        except ValueError:  # arrays compare element by element
+            import numpy as np
+
+            return bool(np.array_equal(value, self._expected))
+
+
+class Composite(Probe):
+    def __init__(self, operator: str, children: Sequence[Probe]) -> None:
+        self._operator, self._children = operator, children
+        self.sensors = [sensor for child in children for sensor in child.sensors]
+
+    def met(self, now: float) -> bool:
+        truths = (child.met(now) for child in self._children)
+        return all(truths) if self._operator == "and" else any(truths) != (self._operator == "not")
+
+    def value(self, now: float) -> float:
+        return sum(child.met(now) for child in self._children)
+
+    def can_turn(self, to: bool, now: float) -> bool:
+        towards = to != (self._operator == "not")
+        able = [child.can_turn(towards, now) for child in self._children]
+        if self._operator == ("and" if to else "or"):  # every child must get there, or be there
+            return any(able) and all(
+                can or child.met(now) == to for can, child in zip(able, self._children, strict=True)
+            )
+        return any(able)
+
+    def next_change(self, now: float, horizon: float) -> float:
+        for child in self._children:
+            horizon = child.next_change(now, horizon)
+        return horizon
+
+
+class Compiler:
+    """Builds probes. Equal queries share one sensor, however many scents make them."""
+
+    def __init__(self, runtime: Runtime, pheromones: Pheromones, traces: Traces) -> None:
+        self._runtime, self._pheromones, self._traces = runtime, pheromones, traces
+
+    def compile(self, condition: c.ScentCondition) -> Probe:
+        match condition:
+            case c.ThresholdCondition(trail=trail, signal_type=type, tags=tags):
+                return Threshold(condition, self._pheromones.select(trail, type, tag_filter(tags)))
+            case c.RateCondition(trail=trail, signal_type=type, window_ms=window_ms):
+                return Rate(condition, self._window(RateWindow, trail, type, window_ms))
+            case c.PatternCondition(sequence=steps, window_ms=window_ms, ordered=ordered):
+                return Pattern(self._window(PatternWindow, steps, window_ms, ordered))
+            case c.TraceCondition(trail=trail, key=key):
+                return TraceTest(condition, self._trace_sensor(trail, key), self._traces, self._runtime)
+            case c.CompositeCondition(operator=operator, conditions=children):
+                return Composite(
+                    operator, [self.compile(child) for child in children[: 1 if operator == "not" else None]]
+                )
+
+    def retire(self, sensor: Sensor) -> None:
+        self._pheromones.sensors.retire(sensor)
+        self._traces.sensors.retire(sensor)
+
+    def _window(self, cls: Callable[..., W], *arguments: Any) -> W:
+        key: Hashable = (cls, encode(arguments))
+        window: Any = self._pheromones.sensors.by_key.get(key)
+        if window is None:
+            window = cls(key, *arguments)
+            window.recall(self._runtime)
+            self._pheromones.sensors.add(window)
+        return window  # type: ignore[no-any-return]
+
+    def _trace_sensor(self, trail: str, key: str) -> Sensor:
+        sensors = self._traces.sensors
+        if (trail, key) not in sensors.by_key:
+            sensor = Sensor((trail, key), [(trail, key)])
+            found = self._traces.matching([trail], () if key == ANY else [key])
+            sensor.last_write = max((each.written for each in found), default=NO_CAUSE)
+            sensors.add(sensor)
+        return sensors.by_key[trail, key]

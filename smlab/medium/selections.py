@@ -1,0 +1,172 @@
+"""The live pheromones of one trail and type, kept so that aggregates and claims need no scan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from heapq import heapify, heappop, heappush
+from typing import Any
+
+from msgspec.structs import replace
+
+from smlab.medium.decay import Curve
+from smlab.medium.models import TagFilter
+from smlab.medium.pheromone import Pheromone
+from smlab.medium.sensors import Sensor
+
+_FEW = 8  # up to this many, a scan is quicker than an index
+_DRIFT = 1e-9  # a running sum this near its threshold is added up afresh
+
+
+class Ranking:
+    """A heap of entries, from which those that have ended fall as they reach the top."""
+
+    def __init__(self, key: Callable[[Pheromone], Any], entries: Iterable[Pheromone]) -> None:
+        self._key = key
+        self._heap = [(key(entry), entry.serial, id(entry), entry) for entry in entries]
+        heapify(self._heap)
+
+    def add(self, entry: Pheromone) -> None:
+        heappush(self._heap, (self._key(entry), entry.serial, id(entry), entry))
+
+    def first(self) -> Pheromone:
+        while self._heap[0][-1].ended < math.inf:
+            heappop(self._heap)
+        return self._heap[0][-1]
+
+
+class Cohort:
+    """Entries on one curve. They keep their order of strength for good, and their sum follows the curve."""
+
+    def __init__(self, curve: Curve) -> None:
+        self.curve = curve
+        self.count = 0
+        self.strongest = Ranking(_weakness, ())
+        self._sum = self._at = 0.0
+
+    def sum(self, now: float) -> float:
+        return self.curve.intensity(self._sum, now - self._at, self.count)
+
+    def change(self, entry: Pheromone, sign: int, now: float) -> None:
+        self._sum, self._at = self.sum(now) + sign * entry.intensity(now), now
+        self.count += sign
+        if sign > 0:
+            self.strongest.add(entry)
+
+
+class Selection(Sensor):
+    """Holds copies, each marked with the version at which it left, so any past state can be read later."""
+
+    def __init__(self, key: Hashable, trail: str, type: str, tags: TagFilter | None, clock: Callable[[], float]):
+        super().__init__(key, [(trail, type)])
+        self.entries: dict[int, Pheromone] = {}
+        self.rising: dict[int, float] = {}  # next changes of those, live or not, that a step will raise
+        self._tags, self._clock = tags, clock
+        self._version = 0
+        self._history: list[Pheromone] = []
+        self._rankings: dict[Callable[[Pheromone], Any], Ranking] = {}
+        self._cohorts: dict[Curve, Cohort] | None = None  # kept only for more than a few
+
+    def put(self, pheromone: Pheromone) -> bool:
+        if self._tags is not None and not self._tags.accepts(pheromone.tags):
+            return False
+        if pheromone.rises:
+            self.rising[pheromone.serial] = pheromone.changes_at
+        if pheromone.live:
+            self.entries[pheromone.serial] = entry = replace(pheromone)
+            self._history.append(entry)
+            for ranking in self._rankings.values():
+                ranking.add(entry)
+            if self._cohorts is not None:
+                self._join(self._cohorts, entry)
+            if len(self._history) > 2 * len(self.entries) + 64 or (
+                self._cohorts is None and len(self.entries) > _FEW
+            ):
+                self._rebuild()
+        return True
+
+    def drop(self, pheromone: Pheromone) -> bool:
+        rose = bool(self.rising) and self.rising.pop(pheromone.serial, None) is not None
+        entry = self.entries.pop(pheromone.serial, None)
+        if entry is None:
+            return rose
+        entry.ended = self._version = self._version + 1
+        if len(self._history) > 2 * len(self.entries) + 64:
+            self._rebuild()
+        elif self._cohorts is not None:
+            self._cohorts[entry.curve].change(entry, -1, self._clock())
+            if not self._cohorts[entry.curve].count:
+                del self._cohorts[entry.curve]
+        return True
+
+    def _join(self, cohorts: dict[Curve, Cohort], entry: Pheromone) -> None:
+        if entry.curve not in cohorts:
+            cohorts[entry.curve] = Cohort(entry.curve)
+        cohorts[entry.curve].change(entry, 1, self._clock())
+
+    def _rebuild(self) -> None:
+        """Forget what has ended, along with the rounding errors in the sums."""
+        self._history = list(self.entries.values())  # a new list: triggers may still hold the old one
+        self._rankings = {}
+        self._cohorts = None
+        if len(self.entries) > _FEW:
+            self._cohorts = {}
+            for entry in self._history:
+                self._join(self._cohorts, entry)
+
+    def remember(self) -> Callable[[], list[Pheromone]]:
+        """A function that gives today's entries whenever it is called. Making it copies nothing."""
+        history, size, version = self._history, len(self._history), self._version
+        return lambda: [entry for entry in history[:size] if entry.ended > version]
+
+    def _first(self, key: Callable[[Pheromone], Any]) -> Pheromone:
+        if len(self.entries) <= _FEW:
+            return min(self.entries.values(), key=key)
+        if key not in self._rankings:
+            self._rankings[key] = Ranking(key, self.entries.values())
+        return self._rankings[key].first()
+
+    def oldest(self) -> Pheromone:
+        return self._first(_serial)
+
+    def strongest(self, now: float) -> Pheromone:
+        return max(self._leaders(), key=lambda entry: (entry.intensity(now), -entry.serial))
+
+    def _leaders(self) -> Iterable[Pheromone]:
+        if self._cohorts is None:
+            return self.entries.values()
+        return [cohort.strongest.first() for cohort in self._cohorts.values()]
+
+    def next_jump(self) -> float:
+        """When an entry next evaporates or steps. Until then, every aggregate falls smoothly or stays."""
+        soonest = self._first(_changes_at).changes_at if self.entries else math.inf
+        return min(soonest, min(self.rising.values(), default=math.inf))
+
+    def aggregate(self, aggregation: str, now: float, threshold: float) -> float:
+        """The aggregate at any time before `next_jump`; exact wherever it is near `threshold`."""
+        count = len(self.entries)
+        if aggregation == "count" or not count:
+            return count
+        if aggregation == "any":
+            return 1
+        if aggregation == "max":
+            return max([entry.intensity(now) for entry in self._leaders()])
+        divisor = count if aggregation == "avg" else 1
+        if self._cohorts is not None:
+            total = sum([cohort.sum(now) for cohort in self._cohorts.values()])
+            if abs(total - threshold * divisor) > _DRIFT * (1 + total):
+                return total / divisor
+        return math.fsum([entry.intensity(now) for entry in self.entries.values()]) / divisor
+
+
+def _serial(entry: Pheromone) -> int:
+    return entry.serial
+
+
+def _changes_at(entry: Pheromone) -> float:
+    return entry.changes_at
+
+
+def _weakness(entry: Pheromone) -> tuple[float, float]:
+    """On one curve, the one that evaporates last is the strongest at every moment."""
+    return -entry.since - entry.curve.lifetime(entry.level), -entry.level

@@ -1,0 +1,1 @@
+"""Live widgets, static pictures and rich reprs."""
