@@ -14,9 +14,9 @@ That is `%%greeter NAME [-n N] [key=value...]`. Without the `cell` parameter it 
 
 from __future__ import annotations
 
+import dis
 import functools
 import inspect
-import traceback
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any
@@ -38,6 +38,17 @@ class SmlabMagics(Magics):
 
     def close(self) -> None:
         """Called as the extension is unloaded."""
+
+
+class CellSyntaxError(Exception):
+    """Shows as a plain cell's `SyntaxError` does. IPython would put its own stack above a real one."""
+
+    def __init__(self, shell: InteractiveShell, error: SyntaxError) -> None:
+        super().__init__(str(error))
+        self._lines: list[str] = shell.SyntaxTB.structured_traceback(type(error), error, None)
+
+    def _render_traceback_(self) -> list[str]:
+        return self._lines
 
 
 def registered(shell: InteractiveShell) -> list[Magics]:
@@ -66,13 +77,14 @@ def magic(method: Callable[..., Any]) -> Any:
     def call(self: SmlabMagics, line: str, body: str = "") -> Any:
         __tracebackhide__ = True
         args, kwargs = syntax.parse(line, self.shell.user_ns)
-        if takes_cell:
-            args.insert(0, Cell(self.shell, f"{syntax.name} {line}".rstrip(), body))
+        cells = [Cell(self.shell, f"{syntax.name} {line}".rstrip(), body)] if takes_cell else []
         try:
-            return method(self, *args, **kwargs)
+            return method(self, *cells, *args, **kwargs)
         except BaseException as error:
+            if isinstance(error, SyntaxError) and any(error.filename == cell.filename for cell in cells):
+                raise CellSyntaxError(self.shell, error) from None
             if _is_refusal(error):
-                raise UsageError(f"{syntax.name}: {error.args[0]}") from None
+                raise UsageError(f"{syntax.name}: {' '.join(map(str, error.args))}") from None
             hide_own_frames(error)
             raise
 
@@ -82,24 +94,29 @@ def magic(method: Callable[..., Any]) -> Any:
 
 def hide_own_frames(error: BaseException) -> None:
     """Take smlab's frames out of the traceback, unless it has no others and so shows a fault of smlab's."""
-    steps, kept = [], None
-    step = error.__traceback__
-    while step is not None:
-        steps.append(step)
-        step = step.tb_next
-    for step in reversed(steps):
-        if not is_internal(step.tb_frame):
-            kept = TracebackType(kept, step.tb_frame, step.tb_lasti, step.tb_lineno)
-    if kept is not None or isinstance(error, SyntaxError | KeyboardInterrupt):
+    kept = None
+    for step in reversed(_steps(error)):
+        frame = step.tb_frame
+        if not (is_internal(frame) or (kept and "__tracebackhide__" in frame.f_locals)):
+            kept = TracebackType(kept, frame, step.tb_lasti, step.tb_lineno)
+    if kept is not None or isinstance(error, KeyboardInterrupt):
         error.__traceback__ = kept
 
 
 def _is_refusal(error: BaseException) -> bool:
-    """Whether smlab turned down an argument before any of the user's code was involved."""
-    in_a_run = hasattr(error, "__notes__")  # which name the agent
+    """Whether smlab turned down an argument on purpose, before any of the user's code was involved."""
+    steps = _steps(error)
     return (
         type(error) in (TypeError, ValueError, KeyError, AttributeError)
-        and bool(error.args)
-        and not in_a_run
-        and all(is_internal(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+        and not hasattr(error, "__notes__")  # which an error in a run has, to name the agent
+        and all(is_internal(step.tb_frame) for step in steps)
+        and steps[-1].tb_frame.f_code.co_code[steps[-1].tb_lasti] == dis.opmap["RAISE_VARARGS"]
     )
+
+
+def _steps(error: BaseException) -> list[TracebackType]:
+    steps, step = [], error.__traceback__
+    while step is not None:
+        steps.append(step)
+        step = step.tb_next
+    return steps

@@ -50,16 +50,20 @@ class Syntax:
         self._positional = [each for each in parameters if each.kind < Parameter.VAR_POSITIONAL]
         self._more = [each for each in parameters if each.kind is Parameter.VAR_POSITIONAL]
         self._options = {_flag(each.name): each for each in parameters if each.kind is Parameter.KEYWORD_ONLY}
+        by_key = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+        self._keys = {each.name: each for each in parameters if each.kind in by_key}
         self._takes_keywords = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
 
     def parse(self, line: str, namespace: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """The positional and keyword arguments, or a one-line `UsageError`."""
         try:
-            return self._parse(_words(line), namespace)
+            words = list(_words(line))
+            if any(word.startswith("=") for word in words):
+                raise UsageError("write key=value with no spaces around the =")
+            return self._parse(iter(words), namespace)
         except UsageError as error:
-            raise UsageError(
-                f"{str(error).rstrip('.')}{'' if str(error)[-1] == '?' else '.'} Usage: {self.usage}"
-            ) from None
+            problem = str(error) if str(error).endswith("?") else f"{error}."
+            raise UsageError(f"{problem} Usage: {self.usage}") from None
 
     def _parse(self, words: Iterator[str], namespace: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         args: list[Any] = []
@@ -70,11 +74,17 @@ class Syntax:
                 if key in kwargs:
                     raise UsageError(f"{key} is given twice")
                 kwargs[key] = value
-            elif "=" not in word[:1] and (waiting := self._positional[len(args) :] or self._more):
+            elif waiting := self._positional[len(args) :] or self._more:
                 args.append(_value(word, waiting[0], namespace))
             else:
-                raise UsageError(f"unexpected {word!r}; put a value that has spaces in quotes or brackets")
-        missing = [*self._positional[len(args) :], *(p for p in self._options.values() if p.name not in kwargs)]
+                hint = "; put a value that has spaces in quotes or brackets" if args or kwargs else ""
+                raise UsageError(f"unexpected {word!r}{hint}")
+        if twice := [
+            each.name for each in self._positional[: len(args)] if each.name in kwargs.keys() & self._keys
+        ]:
+            raise UsageError(f"{twice[0]} is given twice")
+        left = [*self._positional[len(args) :], *self._options.values()]
+        missing = [each for each in left if each.name not in kwargs.keys() & self._keys]
         if required := [_usage(each) for each in missing if each.default is Parameter.empty]:
             raise UsageError(f"{required[0]} is missing")
         return args, kwargs
@@ -83,9 +93,9 @@ class Syntax:
         """An option or a `key=value`. An option may be written either way."""
         key, equals, given = word.partition("=")
         dashed = key.startswith("-")
-        option = self._options.get(key.replace("_", "-") if dashed else _flag(key))
+        option = self._keys.get(key.lstrip("-").replace("-", "_"))
         if option is None and (dashed or not self._takes_keywords):
-            raise UsageError(unknown("option", key, self._options))
+            raise UsageError(unknown("option", key, self._options) if self._options else f"unexpected {key!r}")
         if option is not None and not equals:
             if _is(option, "bool"):
                 return option.name, True
