@@ -8,13 +8,13 @@ import inspect
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
 import msgspec
 
-from smlab.core.activities import pause, wait
+from smlab.core.activities import primitive
 from smlab.core.errors import number, one_of, text, unknown
 from smlab.core.params import Params
 from smlab.core.payloads import encode
@@ -31,7 +31,7 @@ from smlab.medium.results import AgentState, Log, Promise, Result, ResultType
 from smlab.medium.sensors import ANY
 
 if TYPE_CHECKING:
-    from numpy.random import Generator
+    import numpy as np
 
     from smlab.board import Board
 
@@ -137,7 +137,7 @@ class Agent(Participant):
         return self._runtime.streams.python(self.name)
 
     @cached_property
-    def np_rng(self) -> Generator:
+    def np_rng(self) -> np.random.Generator:
         """The same for NumPy."""
         return self._runtime.streams.numpy(self.name)
 
@@ -158,22 +158,31 @@ class Agent(Participant):
 
     attributes = attribute
 
-    async def sleep(self, seconds: float) -> None:
+    @primitive
+    def sleep(self, seconds: float) -> Generator[object, None, None]:
         """Let simulated time pass. `sleep(0)` lets everybody else who is ready go first."""
-        if not (type(seconds) in (float, int) and seconds >= 0):
-            seconds = number("seconds", seconds, 0, math.inf)
-        await pause(seconds + 0.0)
+        if type(seconds) is not float or not seconds >= 0.0:
+            seconds = (
+                float(seconds) if type(seconds) is int and seconds >= 0 else number("seconds", seconds, 0, math.inf)
+            )
+        yield seconds
 
-    async def receive(self, timeout: float | None = None) -> Message | None:
+    @primitive
+    def receive(self, timeout: float | None = None) -> Generator[object, None, Message | None]:
         """The oldest unread message, which has `sender` and `payload`; `None` if none comes in time."""
         scheduler, life = self._scheduler, self._actor
-        mailbox, deadline = life.mailbox, None if timeout is None else self._deadline(timeout)
-        while not mailbox.messages:
-            await wait(scheduler, mailbox.waiters, deadline)
-            if deadline is not None and scheduler.now >= deadline and not mailbox.messages:
+        messages, waiters = life.mailbox.messages, life.mailbox.waiters
+        task, deadline = scheduler.current, None if timeout is None else self._deadline(timeout)
+        while not messages:
+            try:
+                yield waiters if deadline is None else waiters.until(scheduler, deadline)
+            finally:
+                if waiters:
+                    waiters.leave(task)
+            if deadline is not None and scheduler.now >= deadline and not messages:
                 return None
-        message = mailbox.messages.popleft()
-        scheduler.current.cause = self._runtime.log.append(scheduler.now, "receive", life.name, "", message.id, b"")
+        message = messages.popleft()
+        task.cause = life.log.append(scheduler.now, "receive", life.name, "", message.id, b"")
         return message
 
     @journalled
@@ -278,15 +287,19 @@ class Agent(Participant):
         self._scheduler.current.cause = delivery = promise.unread.popleft()
         return self._medium.results.read(delivery)
 
-    async def _await_promises(self, unmet: Callable[[], list[Promise]], deadline: float | None) -> bool:
-        awaited = self._medium.results.awaited
+    @primitive
+    def _await_promises(
+        self, unmet: Callable[[], list[Promise]], deadline: float | None
+    ) -> Generator[object, None, bool]:
+        awaited, waiters, task = self._medium.results.awaited, self._actor.promise_waiters, self._scheduler.current
         awaited[unmet] = self.name
         try:
             while unmet():
-                await wait(self._scheduler, self._actor.promise_waiters, deadline)
+                yield waiters if deadline is None else waiters.until(self._scheduler, deadline)
                 if deadline is not None and self.now >= deadline:
                     break
         finally:
+            waiters.leave(task)
             del awaited[unmet]
         return not unmet()
 

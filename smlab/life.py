@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from smlab.core.activities import Activity, Actor, Task
+from smlab.core.activities import Activity, Actor, Task, Waiters
 from smlab.core.payloads import encode
 from smlab.medium.handlers import Handler
 from smlab.medium.mail import Mailbox
@@ -17,7 +17,7 @@ class Life(Actor):
     """It completes once it has neither tasks nor handlers, and fails if its `run` raises."""
 
     __slots__ = (
-        *("agent", "attributes", "ended", "group", "mailbox", "promise_waiters", "promises", "state"),
+        *("agent", "attributes", "ended", "group", "log", "mailbox", "promise_waiters", "promises", "state"),
         *("_main", "_medium", "_stopping"),
     )
 
@@ -27,10 +27,11 @@ class Life(Actor):
         self.promises = {
             key: promise for key, value in attributes.items() if (promise := Promise.parse(key, value))
         }
-        self.promise_waiters: list[Task] = []
+        self.promise_waiters = Waiters()
         self.mailbox = Mailbox()
         self.state = AgentState.OK
         self.ended = self._stopping = False
+        self.log = medium.runtime.log
         self._medium = medium
         self._main: Task | None = None
 
@@ -89,5 +90,4 @@ class Life(Actor):
         return event
 
     def _log(self, kind: str, topic: str, cause: int, blob: bytes) -> int:
-        runtime = self._medium.runtime
-        return runtime.log.append(runtime.scheduler.now, kind, self.name, topic, cause, blob)
+        return self.log.append(self._medium.runtime.scheduler.now, kind, self.name, topic, cause, blob)

@@ -4,43 +4,57 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import types
+import inspect
 import weakref
 from collections.abc import Callable, Coroutine, Generator
 from contextvars import Context
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
     from smlab.core.scheduler import Scheduler
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 NO_CAUSE = -1
-PARK = object()
+SCHEDULED = object()  # yielded by a task that has set its own timer
 _CANCEL_ATTEMPTS = 100
 
 
-@types.coroutine
-def pause(seconds: float) -> Generator[float, None, None]:
-    """Sleep. The scheduler reads a yielded float as a delay, which spares a future and a callback."""
-    yield seconds
+def primitive(function: Callable[P, Generator[object, None, R]]) -> Callable[P, Coroutine[Any, Any, R]]:
+    """Make a generator function an `async def` that can yield to the scheduler: seconds as a float, or `Waiters`.
+
+    Like `types.coroutine`, this only sets a flag. Unlike it, the result is a true coroutine, so a forgotten
+    await is noticed; and one frame costs a fifth less than a coroutine that awaits a generator.
+    """
+    code = function.__code__
+    function.__code__ = code.replace(co_flags=code.co_flags & ~inspect.CO_GENERATOR | inspect.CO_COROUTINE)
+    return function  # type: ignore[return-value]
 
 
-@types.coroutine
-def wait(scheduler: Scheduler, waiters: list[Task], deadline: float | None) -> Generator[object, None, None]:
-    """Join `waiters` until `Scheduler.wake_all` or the deadline. Check what you wait for afterwards."""
-    task = scheduler.current
-    if type(task) is not Task:
-        raise RuntimeError("only an agent's own code can wait on its board; from a cell, use board.run")
-    waiters.append(task)
-    if deadline is None:
-        task.parked = True
-    else:
+class Waiters(list["Task"]):
+    """Tasks that wait for one thing. Yield it, or `until(...)`; then `leave`, and look again."""
+
+    __slots__ = ()
+
+    def until(self, scheduler: Scheduler, deadline: float) -> object:
+        task = scheduler.current
+        if type(task) is not Task:
+            raise RuntimeError("only an agent's own code can wait on its board; from a cell, use board.run")
+        self.append(task)
         scheduler.schedule(task, deadline)
-    try:
-        yield PARK
-    finally:
-        if waiters and task in waiters:
-            waiters.remove(task)
+        return SCHEDULED
+
+    def leave(self, task: Activity) -> None:
+        self[:] = [each for each in self if each is not task]
+
+    def wake(self) -> None:
+        for task in self:
+            if task.parked or task.scheduler.unschedule(task):  # any other is ready already
+                task.parked = False
+                task.scheduler.ready.append(task)
+        self.clear()
 
 
 class Actor:
@@ -232,7 +246,7 @@ class Task(asyncio.Future[Any]):
         if self.done() or (self._waiter is not None and self._waiter.cancel(msg)):
             return
         self.resume = partial(self._throw, asyncio.CancelledError(*([] if msg is None else [msg])))
-        self.scheduler.wake(self)
+        Waiters([self]).wake()
 
     def abort(self, attempts: int = _CANCEL_ATTEMPTS) -> None:
         """Cancel until it ends: a coroutine may swallow a cancellation, as 3.11's `wait_for` can."""

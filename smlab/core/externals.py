@@ -54,7 +54,7 @@ class Externals:
             self.in_flight -= 1
             real.cancel()
         outcome, error = (self.recorded[key], None) if key in self.recorded else self._outcome(real)
-        runtime.journal.write(journal.ANSWER, agent, False, encode((key, outcome)))
+        runtime.journal.write(journal.ANSWER, agent, False, (key, outcome))
         runtime.perceive("external", name, outcome)
         thawed = runtime.codec.thaw(outcome)
         if "answer" in thawed:

@@ -25,6 +25,7 @@ _COLUMNS = [
 _pack = _ROW.pack
 _CHUNK = 1 << 18  # rows that a scan holds at once
 _PAGE = 1 << 12  # rows that `take` reads at once
+_STRIDE = 1 << 20  # bytes between checks of the budget
 DEFAULT_MEMORY_BUDGET = 128 << 20
 
 
@@ -40,27 +41,17 @@ class Event(NamedTuple):
     blob: bytes
 
 
-class Symbols(dict[str, int]):
-    """Numbers names in the order that they first appear."""
-
-    def __init__(self) -> None:
-        self.names: list[str] = []
-
-    def __missing__(self, name: str) -> int:
-        self[name] = code = len(self.names)
-        self.names.append(name)
-        return code
-
-
 class EventLog:
     """Append-only history at 32 bytes an event. Past `memory_budget` bytes it moves to temporary files."""
 
     def __init__(self, memory_budget: int = DEFAULT_MEMORY_BUDGET) -> None:
-        self.symbols = Symbols()
+        self.symbols: dict[str, int] = {}  # kinds, agents and topics, numbered as they first appear
+        self.names: list[str] = []
         self.spilled = False
         self._count = 0
         self._payload_bytes = 0
-        self._budget: float = memory_budget
+        self._budget = memory_budget
+        self._max_count = self._max_payload_bytes = 0  # past either, the budget is checked again
         self._rows: IO[bytes] = io.BytesIO()
         self._blobs: IO[bytes] = io.BytesIO()
 
@@ -70,13 +61,30 @@ class EventLog:
     def append(self, time: float, kind: str, agent: str, topic: str, cause: int, blob: bytes) -> int:
         """Add an event and give its id, which is its position."""
         event, end, symbols = self._count, self._payload_bytes, self.symbols
-        if end + 32 * event > self._budget:
-            self._spill()
+        if event >= self._max_count or end > self._max_payload_bytes:
+            self._check_budget()
         if blob:
             self._payload_bytes = end = end + self._blobs.write(blob)
-        self._rows.write(_pack(time, symbols[kind], symbols[agent], symbols[topic], cause, end))
+        try:
+            row = _pack(time, symbols[kind], symbols[agent], symbols[topic], cause, end)
+        except KeyError:
+            row = _pack(time, self._number(kind), self._number(agent), self._number(topic), cause, end)
+        self._rows.write(row)
         self._count = event + 1
         return event
+
+    def _number(self, name: str) -> int:
+        if name not in self.symbols:
+            self.symbols[name] = len(self.names)
+            self.names.append(name)
+        return self.symbols[name]
+
+    def _check_budget(self) -> None:
+        room = self._budget - self._payload_bytes - _ROW.size * self._count
+        if room <= 0 and not self.spilled:
+            self._spill()
+        share = _STRIDE if self.spilled else min(_STRIDE, room // 2)
+        self._max_count, self._max_payload_bytes = self._count + share // _ROW.size, self._payload_bytes + share
 
     def _spill(self) -> None:
         import tempfile
@@ -89,13 +97,13 @@ class EventLog:
             file.write(stream.getbuffer())
             files.append(file)
         self._rows, self._blobs = files
-        self._budget, self.spilled = float("inf"), True
+        self.spilled = True
 
     def __getitem__(self, event: int) -> Event:
         if not 0 <= event < self._count:
             raise IndexError(f"no event {event}; the ids run from 0 to {self._count - 1}")
         time, kind, agent, topic, cause, end = self._row(event)
-        names = self.symbols.names
+        names = self.names
         blob = _read(self._blobs, self._blob_start(event), end)
         return Event(event, time, names[kind], names[agent], names[topic], cause, blob)
 
@@ -158,14 +166,14 @@ class EventLog:
 
     def select(self, ids: range | None = None, **wanted: Collection[str]) -> Iterator[Event]:
         """Matching events, one at a time. Takes what `scan` takes."""
-        names = self.symbols.names
+        names = self.names
         for found, rows in self.scan(ids, **wanted):
             for event, row, blob in zip(found.tolist(), rows.tolist(), self.blobs(found), strict=True):
                 yield Event(event, row[0], names[row[1]], names[row[2]], names[row[3]], row[4], blob)
 
     def digest(self) -> str:
         """A hash of every name, row and payload."""
-        digest = hashlib.sha256(ascii((self._count, self.symbols.names)).encode())
+        digest = hashlib.sha256(ascii((self._count, self.names)).encode())
         for stream, size in ((self._rows, self._count * _ROW.size), (self._blobs, self._payload_bytes)):
             for start in range(0, size, 1 << 22):
                 digest.update(_read(stream, start, min(start + (1 << 22), size)))

@@ -35,13 +35,14 @@ class Codec:
 
         Raises `TypeError` for an unsupported type, and `ValueError` for a cyclic or oversized value.
         """
-        flat = type(value) in _SCALARS
         if type(value) is dict:
-            for key, item in value.items():
-                if type(item) not in _SCALARS or type(key) is not str:
+            flat = True
+            for key in value:
+                if type(value[key]) not in _SCALARS or type(key) is not str:
+                    flat = False
                     break
-            else:
-                flat = True
+        else:
+            flat = type(value) in _SCALARS
         if flat:
             try:
                 blob = _encode_sorted(value) if canonical else encode(value)

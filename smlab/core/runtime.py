@@ -117,7 +117,7 @@ class Runtime:
             trace = trace.tb_next
         error.with_traceback(trace)
         if isinstance(error, KeyboardInterrupt):
-            self.journal.write(journal.BLOCKED, actor.name, False, b"")
+            self.journal.write(journal.BLOCKED, actor.name, False, None)
             kind, topic = "fault", "blocked"
         else:
             kind, topic = "error", type(error).__name__

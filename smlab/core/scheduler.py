@@ -13,7 +13,7 @@ from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
 from typing import Any, NoReturn, TypeVarTuple
 
-from smlab.core.activities import NO_CAUSE, PARK, Activity, Actor, Call, Task
+from smlab.core.activities import NO_CAUSE, SCHEDULED, Activity, Actor, Call, Task, Waiters
 
 _Args = TypeVarTuple("_Args")
 
@@ -55,7 +55,9 @@ class Scheduler(asyncio.AbstractEventLoop):
         activity: Any
         done = 0
         try:
-            while done < limit and not self.attention:
+            while True:  # 3.11 specialises a running function only at an unconditional jump
+                if done >= limit or self.attention:
+                    break
                 if stop is not None:
                     self.current = self.outside
                     if stop():
@@ -89,7 +91,10 @@ class Scheduler(asyncio.AbstractEventLoop):
                     continue
                 if type(signal) is float:
                     self.schedule(activity, self.now + signal)
-                elif signal is not PARK:
+                elif type(signal) is Waiters:
+                    signal.append(activity)
+                    activity.parked = True
+                elif signal is not SCHEDULED:
                     activity.wait_for(signal)
         finally:
             self.steps += done
@@ -122,17 +127,6 @@ class Scheduler(asyncio.AbstractEventLoop):
             self._times[:] = self._timers
             heapify(self._times)
         return True
-
-    def wake(self, task: Task) -> None:
-        """Make a parked or sleeping task ready. Any other is ready already."""
-        if task.parked or self.unschedule(task):
-            task.parked = False
-            self.ready.append(task)
-
-    def wake_all(self, waiters: list[Task]) -> None:
-        for task in waiters:
-            self.wake(task)
-        waiters.clear()
 
     def busy(self) -> bool:
         """Whether anything is left to run at this instant."""

@@ -23,7 +23,7 @@ def events_table(runtime: Runtime, ids: range, **wanted: Collection[str]) -> pd.
         chunks.append(chunk)
         payloads += [thaw(blob) if blob else None for blob in log.blobs(chunk_ids)]
     rows = np.concatenate(chunks)
-    names = np.array([name or None for name in log.symbols.names], object)
+    names = np.array([name or None for name in log.names], object)
     return pd.DataFrame(
         {
             "id": np.concatenate(found),

@@ -77,7 +77,7 @@ def count_flows(log: EventLog, ids: range | None = None) -> Counter[Flow]:
     A write to a trail is a flow with no reader. A dropped message counts -1 where it is dropped.
     """
     flows: Counter[Flow] = Counter()
-    names = log.symbols.names
+    names = log.names
 
     def tally(kind: str, writers: Any, readers: Any, trails: Any, weight: int = 1) -> None:
         """Count equal rows. A column of -1 means none."""

@@ -63,7 +63,8 @@ class Claims:
             store.sensors.retire(selection)
             runtime.record("miss", trail, encode({"type": type}))
             return None
-        pheromone = store.find(selection.oldest() if order == "oldest" else selection.strongest(now))
+        entry = selection.oldest() if order == "oldest" else selection.strongest(now)
+        pheromone = store.catalogue.by_trail[trail][entry.serial]
         intensity = pheromone.intensity(now)
         blob = encode(
             {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
+from math import exp2, inf, log2, nextafter
 from typing import Any, Literal
 
 from msgspec.structs import force_setattr
@@ -25,11 +25,11 @@ class ExponentialDecay(Model, frozen=True):
 
     def intensity(self, initial: float, elapsed: float, count: int = 1) -> float:
         """What is left after `elapsed` seconds of `count` pheromones whose intensities summed to `initial`."""
-        return initial * math.exp2(-1000 * elapsed / self.half_life_ms)
+        return initial * exp2(-1000.0 * elapsed / self.half_life_ms)
 
-    def lifetime(self, initial: float) -> float:
-        """Seconds until an intensity at or above the floor reaches it."""
-        return math.log2(initial / FLOOR) * self.half_life_ms / 1000
+    def expiry(self, initial: float, since: float) -> float:
+        """The first moment at which what was `initial` at `since` is below the floor."""
+        return nextafter(since + log2(initial / FLOOR) * self.half_life_ms / 1000.0, inf)
 
 
 class LinearDecay(Model, frozen=True):
@@ -42,10 +42,10 @@ class LinearDecay(Model, frozen=True):
         force_setattr(self, "rate_per_ms", number("rate_per_ms", self.rate_per_ms, positive=True))
 
     def intensity(self, initial: float, elapsed: float, count: int = 1) -> float:
-        return max(0.0, initial - 1000 * self.rate_per_ms * elapsed * count)
+        return max(0.0, initial - 1000.0 * self.rate_per_ms * elapsed * count)
 
-    def lifetime(self, initial: float) -> float:
-        return (initial - FLOOR) / (1000 * self.rate_per_ms)
+    def expiry(self, initial: float, since: float) -> float:
+        return nextafter(since + (initial - FLOOR) / (1000.0 * self.rate_per_ms), inf)
 
 
 class ImmortalDecay(Model, frozen=True):
@@ -56,8 +56,8 @@ class ImmortalDecay(Model, frozen=True):
     def intensity(self, initial: float, elapsed: float, count: int = 1) -> float:
         return initial
 
-    def lifetime(self, initial: float) -> float:
-        return math.inf
+    def expiry(self, initial: float, since: float) -> float:
+        return inf
 
 
 class StepDecay(Model, frozen=True):
@@ -84,10 +84,10 @@ class StepDecay(Model, frozen=True):
 
     def stage(self, initial: float, since: float, now: float) -> tuple[float, float, bool]:
         """The level at `now`, when it next changes, and whether it will yet rise to a live level."""
-        level, changes_at, rises = initial, math.inf, False
+        level, changes_at, rises = initial, inf, False
         previous = initial
         for step in self.steps:
-            starts = max(since + step["at_ms"] / 1000, math.nextafter(since, math.inf))
+            starts = max(since + step["at_ms"] / 1000, nextafter(since, inf))
             if starts <= now:
                 level = step["intensity"]
             else:

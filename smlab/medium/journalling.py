@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from msgspec import Raw
+
 from smlab.core import journal
 from smlab.core.activities import Actor
 from smlab.core.runtime import Runtime
@@ -71,7 +73,7 @@ def visit(writer: Writer, method: Any, args: tuple[Any, ...], kwargs: dict[str, 
             book.after_code()
     if not code:
         try:
-            data, form = runtime.codec.freeze([list(args), kwargs]), journal.DATA
+            data, form = Raw(runtime.codec.freeze([list(args), kwargs])), journal.DATA
         except (TypeError, ValueError):
             data, form = book.capture((args, kwargs))
     book.write(method.__name__, actor.name, settled, data, form)

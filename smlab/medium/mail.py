@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from smlab.core.activities import Task
+from smlab.core.activities import Waiters
 from smlab.core.errors import text, unknown
 from smlab.core.runtime import Runtime
+from smlab.medium.journalling import Writer, visit
+
+if TYPE_CHECKING:
+    from smlab.medium.medium import Medium
 
 
 class Message(msgspec.Struct, gc=False):
@@ -25,7 +29,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.messages: deque[Message] = deque()
-        self.waiters: list[Task] = []
+        self.waiters = Waiters()
         self.open = True  # false once its agent has ended or crashed
 
 
@@ -36,41 +40,24 @@ class Mail:
         self.boxes: dict[str, Mailbox] = {}
         self.groups: dict[str, dict[str, None]] = {}
         self._runtime, self._scheduler = runtime, runtime.scheduler
-        self._append, self._freeze, self._thaw = runtime.log.append, runtime.codec.freeze, runtime.codec.thaw
         self._delay = (0.0, 0.0)
         self._loss = 0.0
         self._sides: dict[str, int] = {}
-        self._faulty = False
+        self.faulty = False
 
     def members(self, name: str) -> list[str]:
         """The agent of this name, or the agents of this group."""
-        if text("an agent's name", name) in self.boxes:
+        if (name := text("an agent's name", name)) in self.boxes:
             return [name]
         if name in self.groups:
             return list(self.groups[name])
         raise KeyError(unknown("agent", name, [*self.groups, *self.boxes]))
 
-    def send(self, to: str, payload: object) -> None:
-        scheduler = self._scheduler
-        activity = scheduler.current
-        box = self.boxes.get(to) if type(to) is str else None
-        if box is None:
-            for member in self.members(text("to", to)):
-                self.send(member, payload)
+    def route(self, sender: str, to: str, message: Message) -> None:
+        """Pass a message through the network, which spares those from outside and those to oneself."""
+        if not sender or sender == to:
+            self._arrive(to, message)
             return
-        blob, sender, now = self._freeze(payload), activity.actor.name, scheduler.now
-        message = Message(
-            sender or None,
-            self._thaw(blob),
-            self._append(now, "message", sender, to, activity.cause, blob),
-            now,
-        )
-        if self._faulty and sender and sender != to:
-            self._transmit(sender, to, message)
-        else:
-            self._deliver(box, to, message)
-
-    def _transmit(self, sender: str, to: str, message: Message) -> None:
         # Each link draws from its own streams, partitioned or not, so that paired runs lose the same messages.
         streams, (low, high) = self._runtime.streams, self._delay
         lost = self._loss and streams.uniform("loss", sender, to) < self._loss
@@ -85,22 +72,19 @@ class Mail:
             self._arrive(to, message)
 
     def _arrive(self, to: str, message: Message) -> None:
-        self._deliver(self.boxes.get(to), to, message)
-
-    def _deliver(self, box: Mailbox | None, to: str, message: Message) -> None:
+        box = self.boxes.get(to)
         if box is None or not box.open:
             self._drop(to, message, "undeliverable")
-            return
-        box.messages.append(message)
-        if box.waiters:
-            self._scheduler.wake_all(box.waiters)
+        else:
+            box.messages.append(message)
+            box.waiters.wake()
 
     def _drop(self, to: str, message: Message, why: str) -> None:
-        self._append(self._scheduler.now, "fault", to, why, message.id, b"")
+        self._runtime.log.append(self._scheduler.now, "fault", to, why, message.id, b"")
 
     def shape(self, delay: tuple[float, float], loss: float) -> None:
         self._delay, self._loss = delay, loss
-        self._faulty = bool(delay[1] or loss or self._sides)
+        self.faulty = bool(delay[1] or loss or self._sides)
 
     def partition(self, sides: Iterable[Iterable[str]]) -> None:
         """Let messages pass only within a side. Agents on no side form one more."""
@@ -111,3 +95,32 @@ class Mail:
                     raise ValueError(f"agent {name!r} is on two sides of the partition")
         self._sides = places
         self.shape(self._delay, self._loss)
+
+
+class Sender(Writer):
+    """`send`, for `Board` and `Agent`. It is one frame on purpose: each further call would cost it 5%."""
+
+    _medium: Medium
+
+    def send(self, to: str, payload: Any = None) -> None:
+        """Send a private copy of the payload to the agent named `to`, or to each agent of that group."""
+        runtime, mail = self._runtime, self._medium.mail
+        scheduler = runtime.scheduler
+        activity = scheduler.current
+        actor = activity.actor
+        if actor.dead or (actor is not self._actor and (self._actor or not runtime.inside)):
+            visit(self, Sender.send, (to, payload), {})
+            return
+        box = mail.boxes.get(to) if type(to) is str else None
+        if box is None:
+            for member in mail.members(text("to", to)):
+                Sender.send(self, member, payload)
+            return
+        blob = runtime.codec.freeze(payload)
+        event = runtime.log.append(scheduler.now, "message", actor.name, to, activity.cause, blob)
+        message = Message(actor.name or None, runtime.codec.thaw(blob), event, scheduler.now)
+        if mail.faulty or not box.open:
+            mail.route(actor.name, to, message)
+        else:
+            box.messages.append(message)
+            box.waiters.wake()

@@ -75,7 +75,7 @@ def tag_filter(tags: Tags) -> TagFilter | None:
     return TagFilter(**tags)
 
 
-class PheromoneSnapshot(Model, frozen=True):
+class PheromoneSnapshot(Model, frozen=True, gc=False):
     id: str
     trail: str
     type: str
@@ -92,17 +92,11 @@ class AggregateStats(Model, frozen=True):
     avg_intensity: float
 
 
-class EmitResult(Model, frozen=True):
+class EmitResult(Model, frozen=True, gc=False):
     pheromone_id: str
     action: str  # created, reinforced, replaced or merged
     new_intensity: float
     previous_intensity: float | None = None
-
-
-class SniffResult(Model, frozen=True):
-    timestamp: int
-    pheromones: list[PheromoneSnapshot]  # strongest first, then oldest
-    aggregates: dict[str, AggregateStats]  # by "trail/type", before the limit
 
 
 class EvaporateResult(Model, frozen=True):

@@ -1,4 +1,4 @@
-"""The calls that `Board` and `Agent` share: SBP's operations, `send` and `measure`."""
+"""The calls that `Board` and `Agent` share: SBP's operations and `measure`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from msgspec import Raw
-
 from smlab.core.errors import number, one_of, text, texts, whole
 from smlab.core.payloads import encode
 from smlab.medium import inspection, models, sniffing
 from smlab.medium.conditions import ScentCondition
 from smlab.medium.decay import DecayModel, as_decay
-from smlab.medium.journalling import Writer, author, journalled, journalled_code, visit
+from smlab.medium.journalling import author, journalled, journalled_code
+from smlab.medium.mail import Sender
 from smlab.medium.medium import Medium
 from smlab.medium.models import Tags, milliseconds, tag_filter
 from smlab.medium.pheromone import Pheromone
@@ -24,9 +23,10 @@ from smlab.medium.triggers import TriggerPayload
 
 Names = str | Iterable[str] | None
 _EMPTY = encode({})
+_type = type  # SBP calls a parameter `type`
 
 
-class Participant(Writer):
+class Participant(Sender):
     """An agent's reads are logged. A read from a cell is only a look, and changes nothing."""
 
     _medium: Medium
@@ -56,12 +56,13 @@ class Participant(Writer):
         """
         # This is `journalled`, unrolled: emit is the write that cells and servers make by the million.
         scheduler, runtime = self._scheduler, self._runtime
-        activity, actor = scheduler.current, self._actor or scheduler.current.actor
+        activity = scheduler.current
+        actor = self._actor or activity.actor
         if (actor.dead or activity.actor.dead) and author(self) is None:
             return models.EmitResult("", "ignored", 0.0)
-        if not (trail.__class__ is str is type.__class__ and trail and type):
+        if not (_type(trail) is str is _type(type) and trail and type):
             trail, type = text("trail", trail), text("type", type)
-        if not (intensity.__class__ is float and 0.0 <= intensity <= 1.0):
+        if not (_type(intensity) is float and 0.0 <= intensity <= 1.0):
             intensity = number("intensity", intensity, 0, 1)
         if merge_strategy != "reinforce":
             one_of("merge_strategy", merge_strategy, ACTIONS)
@@ -77,10 +78,10 @@ class Participant(Writer):
             return store.emit(name, trail, type, intensity, model, payload, identity, labels, merge_strategy)[0]
         settled = not scheduler.busy()
         result, frozen = store.emit(name, trail, type, intensity, model, payload, identity, labels, merge_strategy)
-        options: dict[str, Any] = {"payload": Raw(frozen)}
+        options: dict[str, Any] = {"payload": frozen}
         if model or labels or source_agent or merge_strategy != "reinforce":
             options.update(decay=model, tags=labels, merge_strategy=merge_strategy, source_agent=source_agent)
-        runtime.journal.write("emit", actor.name, settled, encode(((trail, type, intensity), options)))
+        runtime.journal.write("emit", actor.name, settled, ((trail, type, intensity), options))
         if runtime.observers:
             runtime.notify()
         return result
@@ -95,7 +96,7 @@ class Participant(Writer):
         tags: Tags = None,
         limit: int | None = 100,
         include_evaporated: bool = False,
-    ) -> models.SniffResult:
+    ) -> sniffing.SniffResult:
         """The live pheromones, strongest first, and aggregates that ignore `limit`. Claimed ones are hidden.
 
         >>> import smlab
@@ -259,14 +260,6 @@ class Participant(Writer):
         """Drop the caller's handlers for the scent."""
         self._medium.scents.unsubscribe(text("scent_id", scent_id))
 
-    def send(self, to: str, payload: Any = None) -> None:
-        """Send a private copy of the payload to the agent named `to`, or to each agent of that group."""
-        actor = self._scheduler.current.actor
-        if actor is self._actor and not actor.dead:  # `journalled`, unrolled
-            self._medium.mail.send(to, payload)
-        else:
-            visit(self, send, (to, payload), {})
-
     @journalled
     def measure(self, name: str, value: Any) -> None:
         """Add a point to a time series; `board.measures()` has them all."""
@@ -287,10 +280,6 @@ class Participant(Writer):
     def _own_up(self, message: str) -> None:
         if self._scheduler.current.actor is self._scheduler.system:
             print(message)
-
-
-def send(writer: Participant, to: str, payload: object) -> None:
-    writer._medium.mail.send(to, payload)
 
 
 def _limit(limit: int | None) -> int | None:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 
-from smlab.medium.decay import CONSTANT, FLOOR, Curve, DecayModel, StepDecay
-from smlab.medium.models import PheromoneSnapshot
+from smlab.medium.decay import CONSTANT, FLOOR, Curve, DecayModel
 
 
 class Pheromone(msgspec.Struct, eq=False, gc=False):
     """Between two of its changes, its intensity follows `curve` down from `level`."""
 
     serial: int
+    id: str
     trail: str
     type: str
     identity: bytes  # the payload, frozen with its keys sorted
-    payload: bytes
+    payload: msgspec.Raw
     tags: tuple[str, ...]
     decay: DecayModel
     emitted_at: float
@@ -35,10 +34,6 @@ class Pheromone(msgspec.Struct, eq=False, gc=False):
     filed_at: float = math.inf  # its place in the store's agenda
     ended: float = math.inf  # on a selection's copy: the version at which it left
 
-    @property
-    def id(self) -> str:
-        return f"p{self.serial}"
-
     def intensity(self, now: float) -> float:
         return self.curve.intensity(self.level, now - self.since)
 
@@ -48,22 +43,15 @@ class Pheromone(msgspec.Struct, eq=False, gc=False):
     def settle(self, now: float) -> None:
         """Work out its state at `now` from its latest emit."""
         decay = self.decay
-        if isinstance(decay, StepDecay):
+        if decay.type == "step":
             self.curve = CONSTANT
             self.level, self.changes_at, self.rises = decay.stage(self.initial, self.since, now)
             self.live = self.level >= FLOOR
             return
-        self.curve, self.level, self.rises = decay, self.initial, False
-        if self.initial >= FLOOR:
-            self.changes_at = math.nextafter(self.since + decay.lifetime(self.initial), math.inf)
-            self.live = now < self.changes_at
-        else:
-            self.live = False
-
-    def snapshot(self, intensity: float, now: float, thaw: Callable[[bytes], Any]) -> PheromoneSnapshot:
-        age_ms = round((now - self.emitted_at) * 1000)
-        payload = thaw(self.payload)
-        return PheromoneSnapshot(f"p{self.serial}", self.trail, self.type, intensity, payload, age_ms, [*self.tags])
+        self.curve, self.rises = decay, False
+        self.level = level = self.initial
+        self.changes_at = decay.expiry(level, self.since) if level >= FLOOR else now
+        self.live = now < self.changes_at
 
 
 class Emitted(msgspec.Struct, omit_defaults=True, gc=False):

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable, Sequence
 from heapq import heapify, heappop, heappush
-from operator import attrgetter
-from typing import Any
 
 from msgspec import Raw
 
 from smlab.core.activities import NO_CAUSE
 from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime
-from smlab.medium.decay import DEFAULT_DECAY, DecayModel
+from smlab.medium.catalogue import Catalogue
+from smlab.medium.decay import DEFAULT_DECAY, FLOOR, DecayModel
 from smlab.medium.models import EmitResult, TagFilter
 from smlab.medium.pheromone import Emitted, Pheromone
 from smlab.medium.selections import Selection
@@ -30,7 +28,6 @@ ACTIONS = {
     "new": "created",
 }
 REMEMBERED = 1_000  # evaporated pheromones that a sniff can still ask for
-_serial = attrgetter("serial")
 
 
 class Pheromones:
@@ -42,10 +39,9 @@ class Pheromones:
     def __init__(self, runtime: Runtime) -> None:
         self.sensors = Sensors()
         self.evaporated: deque[Pheromone] = deque(maxlen=REMEMBERED)
-        self.count = 0
+        self.catalogue = Catalogue()
         self._runtime, self._scheduler = runtime, runtime.scheduler
         self._serials = itertools.count()
-        self._trails: dict[str, dict[str, dict[bytes, list[Pheromone]]]] = {}  # by type, then identity
         self._agenda: list[tuple[float, int, Pheromone]] = []  # stale where a time is not `filed_at`
         self._time = 0.0  # how far the agenda has been applied
 
@@ -77,57 +73,62 @@ class Pheromones:
         identity: bytes,
         tags: tuple[str, ...],
         strategy: str,
-    ) -> tuple[EmitResult, bytes]:
-        """Create or merge, given checked arguments, a private `decay` and the payload's canonical form.
+    ) -> tuple[EmitResult, Raw]:
+        """Create or merge, given checked arguments and the payload's canonical form.
 
         Also gives the pheromone's frozen payload.
         """
-        runtime = self._runtime
-        now = self._time if self._time == self._scheduler.now else self.catch_up()
+        scheduler, log = self._scheduler, self._runtime.log
+        now = scheduler.now
+        if now != self._time:
+            self.catch_up()
         sensors = self.sensors.on(trail, type)
         if sensors:
             prepare(sensors)
-        pheromone = None if strategy == "new" else self._first_live(trail, type, identity)
-        intensity, previous, action = offered, None, ACTIONS[strategy]
-        if pheromone is None:
-            action, frozen = "created", runtime.codec.freeze(payload)
-            frozen = identity if frozen == identity else frozen
-            serial, event = next(self._serials), len(runtime.log)
-            pheromone = Pheromone(serial, trail, type, identity, frozen, tags, decay or DEFAULT_DECAY, now, event)
-            self._insert(pheromone)
+        intensity = offered
+        for pheromone in () if strategy == "new" else self.catalogue.twins.get((trail, type, identity), ()):
+            if pheromone.live:
+                action = ACTIONS[strategy]
+                previous = pheromone.curve.intensity(pheromone.level, now - pheromone.since)
+                if action == "merged":
+                    intensity = max(previous, offered) if strategy == "max" else min(1.0, previous + offered)
+                elif action == "replaced":
+                    pheromone.tags, pheromone.decay = tags, decay or DEFAULT_DECAY
+                break
         else:
-            previous = pheromone.curve.intensity(pheromone.level, now - pheromone.since)
-            if strategy == "max":
-                intensity = max(previous, offered)
-            elif strategy == "add":
-                intensity = min(1.0, previous + offered)
-            elif strategy == "replace":
-                pheromone.tags, pheromone.decay = tags, decay or DEFAULT_DECAY
-        record = Emitted(pheromone.serial, type, action, intensity, pheromone.decay, Raw(pheromone.payload))
-        record.tags, record.previous = pheromone.tags, previous
+            action, previous, frozen = "created", None, self._runtime.codec.freeze(payload)
+            serial, stored = next(self._serials), Raw(identity if frozen == identity else frozen)
+            pheromone = Pheromone(
+                serial, f"p{serial}", trail, type, identity, stored, tags, decay or DEFAULT_DECAY, now, len(log)
+            )
+            self.catalogue.add(pheromone)
+        record = Emitted(
+            pheromone.serial, type, action, intensity, pheromone.decay, pheromone.payload, pheromone.tags, previous
+        )
         if intensity != offered:
             record.offered = offered
-        event = runtime.log.append(now, "emit", author, trail, self._scheduler.current.cause, encode(record))
-        pheromone.written, pheromone.initial, pheromone.since = event, intensity, now
-        pheromone.settle(now)
-        if not pheromone.live or pheromone.changes_at < pheromone.filed_at:
+        pheromone.written = log.append(now, "emit", author, trail, scheduler.current.cause, encode(record))
+        pheromone.initial = intensity
+        pheromone.since = now
+        if (
+            pheromone.live and (curve := pheromone.curve) is pheromone.decay and intensity >= FLOOR
+        ):  # `settle`, for the usual case
+            pheromone.level = intensity
+            pheromone.changes_at = curve.expiry(intensity, now)
+        else:
+            pheromone.settle(now)
+        if pheromone.changes_at < pheromone.filed_at or not pheromone.live:
             self._file(pheromone)
         if sensors:
-            touched, added = {}, intensity - (previous or 0.0)
+            touched = {}
             for sensor in sensors:
                 left = sensor.drop(pheromone)
-                arrived = sensor.put(pheromone) or sensor.emitted(trail, type, now, offered, added)
-                if left or arrived:
-                    touched[sensor] = arrived
-            announce(touched, event)
-        return EmitResult(f"p{pheromone.serial}", action, intensity, previous), pheromone.payload
-
-    def _first_live(self, trail: str, type: str, identity: bytes) -> Pheromone | None:
-        if (types := self._trails.get(trail)) and (identities := types.get(type)):
-            for pheromone in identities.get(identity, ()):
-                if pheromone.live:
-                    return pheromone
-        return None
+                if sensor.put(pheromone) or sensor.emitted(trail, type, now, offered, intensity - (previous or 0)):
+                    touched[sensor] = True
+                elif left:
+                    touched[sensor] = False
+            announce(touched, pheromone.written, 1.0 if pheromone.rises else pheromone.level)
+        return EmitResult(pheromone.id, action, intensity, previous), pheromone.payload
 
     def evaporate(
         self, trails: Sequence[str], types: Sequence[str], doomed: Callable[[Pheromone], bool]
@@ -159,7 +160,7 @@ class Pheromones:
         for pheromone, concerned in zip(pheromones, sensors, strict=True):
             self._delete(pheromone)
             touched.update((sensor, False) for sensor in concerned if sensor.drop(pheromone))
-        announce(touched, event)
+        announce(touched, event, 0.0)
         return event
 
     def restore(self, pheromone: Pheromone, log: Callable[[], int]) -> None:
@@ -168,34 +169,14 @@ class Pheromones:
         sensors = self.sensors.on(pheromone.trail, pheromone.type)
         prepare(sensors)
         event = log()
-        self._insert(pheromone)
+        self.catalogue.add(pheromone)
         self._file(pheromone)
         announce({sensor: pheromone.live for sensor in sensors if sensor.put(pheromone)}, event)
 
-    def find(self, entry: Pheromone) -> Pheromone:
-        """The pheromone of which a selection holds this copy."""
-        twins = self._trails[entry.trail][entry.type][entry.identity]
-        return twins[bisect_left(twins, entry.serial, key=_serial)]
-
-    def _insert(self, pheromone: Pheromone) -> None:
-        identities = self._trails.setdefault(pheromone.trail, {}).setdefault(pheromone.type, {})
-        insort(identities.setdefault(pheromone.identity, []), pheromone, key=_serial)
-        self.count += 1
-
     def _delete(self, pheromone: Pheromone) -> None:
-        types = self._trails[pheromone.trail]
-        identities = types[pheromone.type]
-        twins = identities[pheromone.identity]
-        del twins[bisect_left(twins, pheromone.serial, key=_serial)]
-        if not twins:
-            del identities[pheromone.identity]
-        if not identities:
-            del types[pheromone.type]
-        if not types:
-            del self._trails[pheromone.trail]
+        self.catalogue.remove(pheromone)
         pheromone.filed_at = math.inf
-        self.count -= 1
-        if len(self._agenda) > 2 * self.count + 1000:
+        if len(self._agenda) > 2 * self.catalogue.count + 1000:
             self._agenda[:] = {entry[1]: entry for entry in self._agenda if entry[2].filed_at == entry[0]}.values()
             heapify(self._agenda)
 
@@ -211,8 +192,7 @@ class Pheromones:
     def matching(self, trails: Sequence[str] = (), types: Sequence[str] = ()) -> list[Pheromone]:
         """Those of these trails and types (empty means all), even if only a later step will make them live."""
         self.catch_up()
-        groups = [group for by_type in _pick(self._trails, trails) for group in _pick(by_type, types)]
-        return [pheromone for group in groups for twins in group.values() for pheromone in twins]
+        return self.catalogue.matching(trails, types)
 
     def select(self, trail: str, type: str = ANY, tags: TagFilter | None = None) -> Selection:
         """The selection for this query, kept up to date until it is retired."""
@@ -225,7 +205,3 @@ class Pheromones:
             selection.last_write = max((each.written for each in found), default=NO_CAUSE)
             self.sensors.add(selection)
         return selection
-
-
-def _pick(table: dict[str, Any], names: Sequence[str]) -> Any:
-    return [table[name] for name in names if name in table] if names else table.values()

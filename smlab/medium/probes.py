@@ -32,6 +32,7 @@ _COMPARE: dict[str, Callable[[float, float], bool]] = {
 
 class Probe(ABC):
     sensors: Sequence[Sensor]
+    needs = 0.0  # while it is false and falling, no weaker pheromone than this can make it true
 
     @abstractmethod
     def met(self, now: float) -> bool: ...
@@ -72,6 +73,8 @@ class Threshold(Comparison):
         super().__init__(condition.operator, condition.value)
         self.sensors = [selection]
         self._selection, self._aggregation = selection, condition.aggregation
+        if condition.aggregation == "max" and condition.operator in (">=", ">"):
+            self.needs = condition.value
 
     def value(self, now: float) -> float:
         return self._selection.aggregate(self._aggregation, now, self._threshold)

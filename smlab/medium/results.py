@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from smlab.core.activities import NO_CAUSE, Actor, Task
+from smlab.core.activities import NO_CAUSE, Actor, Waiters
 from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime
 from smlab.medium.sensors import ANY
@@ -119,7 +119,7 @@ class Results:
                 for deliver in list(self._promises.get(pattern, {}).values()):
                     deliver(event)
 
-    def watch(self, promise: Promise, actor: Actor, waiters: list[Task], then: Callable[[Any], None]) -> None:
+    def watch(self, promise: Promise, actor: Actor, waiters: Waiters, then: Callable[[Any], None]) -> None:
         """Fill the promise for as long as the actor lasts, starting with the latest result already posted."""
         runtime, pattern = self._runtime, (promise.name, promise.type, promise.source)
 
@@ -131,7 +131,7 @@ class Results:
             )
             promise.unread.append(promise.delivery)
             then(result.data)
-            runtime.scheduler.wake_all(waiters)
+            waiters.wake()
 
         def forget() -> None:
             del self._promises[pattern][promise]

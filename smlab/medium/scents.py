@@ -64,6 +64,7 @@ class Scent:
 
     def __init__(self, scents: Scents, id: str, spec: ScentSpec, activation: bytes) -> None:
         self.id, self.spec = id, spec
+        self.deaf_below = 0.0
         self.fired_at: float | None = None
         self.cool_at: float | None = None  # the end of the cooldown that it is in
         self.probe = scents.compiler.compile(spec.condition)
@@ -103,7 +104,7 @@ class Scent:
             self._evaluate(self._scents.pheromones.catch_up(), None, False)
 
     def after_write(self, event: int, arrival: bool) -> None:
-        self._evaluate(self._scents.pheromones.catch_up(), event, arrival)
+        self._evaluate(self._scheduler.now, event, arrival)
 
     def _on_timer(self) -> None:
         self._timer = None
@@ -118,7 +119,7 @@ class Scent:
             self.cool_at, again, reason = None, True, "cooldown"
         if self._checked_at < 0 and cause is None:
             reason = "registration"
-        self._checked_at = now
+        self._checked_at, self.deaf_below = now, 0.0
         if self.probe.met(now) != self._fires_when:
             self._armed = self._armed or self._rearm is None or self._rearm.met(now)
         elif self._armed or (again and self._level):
@@ -130,8 +131,10 @@ class Scent:
             kept = self._timer.wake_at if self._timer and self._timer.wake_at > now else math.inf
             when = self.probe.next_change(now, kept)
             self._set_timer(self._rearm.next_change(now, when) if self._rearm else when)
-        elif self._timer is not None:
+        else:
             self._set_timer(math.inf)
+            if self._armed and self._fires_when:
+                self.deaf_below = self.probe.needs
 
     def _set_timer(self, when: float) -> None:
         if self._timer is not None:
@@ -163,6 +166,8 @@ class Scent:
 
 class _Lease:
     """Keeps a context trail's selection up to date without waking the scent."""
+
+    deaf_below = math.inf
 
     def before_write(self) -> None: ...
     def after_write(self, event: int, arrival: bool) -> None: ...

@@ -150,7 +150,11 @@ class Selection(Sensor):
         if aggregation == "any":
             return 1
         if aggregation == "max":
-            return max([entry.intensity(now) for entry in self._leaders()])
+            strongest = 0.0
+            for entry in self._leaders():
+                level = entry.curve.intensity(entry.level, now - entry.since)
+                strongest = level if level > strongest else strongest
+            return strongest
         divisor = count if aggregation == "avg" else 1
         if self._cohorts is not None:
             total = sum([cohort.sum(now) for cohort in self._cohorts.values()])
@@ -169,4 +173,4 @@ def _changes_at(entry: Pheromone) -> float:
 
 def _weakness(entry: Pheromone) -> tuple[float, float]:
     """On one curve, the one that evaporates last is the strongest at every moment."""
-    return -entry.since - entry.curve.lifetime(entry.level), -entry.level
+    return -entry.curve.expiry(entry.level, entry.since), -entry.level

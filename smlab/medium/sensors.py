@@ -12,6 +12,8 @@ ANY = "*"
 
 
 class Watcher(Protocol):
+    deaf_below: float  # a write that leaves nothing this strong cannot matter to it
+
     def before_write(self) -> None: ...
     def after_write(self, event: int, arrival: bool) -> None: ...
 
@@ -75,15 +77,17 @@ def prepare(sensors: Iterable[Sensor]) -> None:
     """Let scents catch up with the clock before a write hides what time did."""
     for sensor in sensors:
         for watcher in sensor.watchers:
-            watcher.before_write()
+            if not watcher.deaf_below:  # time does nothing to those
+                watcher.before_write()
 
 
-def announce(touched: dict[Sensor, bool], event: int) -> None:
+def announce(touched: dict[Sensor, bool], event: int, strength: float = 1.0) -> None:
     """Evaluate each affected scent once. `touched` says whether something arrived for each sensor."""
     arrivals: dict[Watcher, bool] = {}
-    for sensor, arrival in touched.items():
+    for sensor in touched:
         sensor.last_write = event
         for watcher in sensor.watchers:
-            arrivals[watcher] = arrival or arrivals.get(watcher, False)
-    for watcher, arrival in arrivals.items():
-        watcher.after_write(event, arrival)
+            if strength >= watcher.deaf_below:
+                arrivals[watcher] = touched[sensor] or arrivals.get(watcher, False)
+    for watcher in arrivals:
+        watcher.after_write(event, arrivals[watcher])

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from smlab.medium.models import AggregateStats, SniffResult, TagFilter, milliseconds
+from smlab.medium.models import AggregateStats, PheromoneSnapshot, TagFilter, milliseconds
 from smlab.medium.pheromone import Pheromone
 from smlab.medium.pheromones import Pheromones
+
+Ranked = list[tuple[float, int, Pheromone]]  # -intensity, serial, pheromone
+Thaw = Callable[[Any], Any]
 
 
 class Query(NamedTuple):
@@ -34,7 +38,41 @@ class Query(NamedTuple):
 _DEFAULTS = Query()
 
 
-def sniff(store: Pheromones, query: Query, thaw: Callable[[bytes], Any]) -> tuple[SniffResult, list[int]]:
+class SniffResult:
+    """`pheromones` are strongest first, then oldest. `timestamp` is in milliseconds."""
+
+    def __init__(self, timestamp: int, pheromones: list[PheromoneSnapshot], matches: Ranked) -> None:
+        self.timestamp, self.pheromones, self._matches = timestamp, pheromones, matches
+
+    @cached_property
+    def aggregates(self) -> dict[str, AggregateStats]:
+        """By "trail/type", over all matches, whatever the limit."""
+        groups: dict[str, list[float]] = {}
+        for weakness, _, p in self._matches:
+            groups.setdefault(f"{p.trail}/{p.type}", []).append(-weakness)
+        return {
+            name: AggregateStats(len(levels), (total := math.fsum(levels)), levels[0], total / len(levels))
+            for name, levels in groups.items()
+        }
+
+    def model_dump(self) -> dict[str, Any]:
+        """SBP's three fields, as plain data."""
+        return {
+            "timestamp": self.timestamp,
+            "pheromones": [each.model_dump() for each in self.pheromones],
+            "aggregates": {name: each.model_dump() for name, each in self.aggregates.items()},
+        }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SniffResult) and self.model_dump() == other.model_dump()
+
+    def __repr__(self) -> str:
+        return (
+            f"SniffResult(timestamp={self.timestamp}, pheromones={self.pheromones}, aggregates={self.aggregates})"
+        )
+
+
+def sniff(store: Pheromones, query: Query, thaw: Thaw) -> tuple[SniffResult, list[int]]:
     """The result, and the id of the latest emit of each pheromone in it."""
     now = store.catch_up()
     found = store.matching(query.trails, query.types)
@@ -50,20 +88,19 @@ def sniff(store: Pheromones, query: Query, thaw: Callable[[bytes], Any]) -> tupl
     while ranked and -ranked[-1][0] < query.min_intensity:
         ranked.pop()
     shown = ranked[: query.limit]
-    snapshots = [p.snapshot(-weakness, now, thaw) for weakness, _, p in shown]
-    return SniffResult(milliseconds(now), snapshots, _aggregates(ranked)), [p.written for _, _, p in shown]
+    return SniffResult(milliseconds(now), snapshots(shown, now, thaw), ranked), [p.written for _, _, p in shown]
 
 
-def rank(pheromones: Iterable[Pheromone], now: float) -> list[tuple[float, int, Pheromone]]:
-    """(-intensity, serial, pheromone) for each: strongest first, then oldest."""
+def rank(pheromones: Iterable[Pheromone], now: float) -> Ranked:
+    """Strongest first, then oldest."""
     return sorted([(-p.curve.intensity(p.level, now - p.since), p.serial, p) for p in pheromones])
 
 
-def _aggregates(ranked: list[tuple[float, int, Pheromone]]) -> dict[str, AggregateStats]:
-    groups: dict[str, list[float]] = {}
-    for weakness, _, p in ranked:
-        groups.setdefault(f"{p.trail}/{p.type}", []).append(-weakness)
-    return {
-        name: AggregateStats(len(levels), (total := math.fsum(levels)), levels[0], total / len(levels))
-        for name, levels in groups.items()
-    }
+def snapshots(ranked: Ranked, now: float, thaw: Thaw) -> list[PheromoneSnapshot]:
+    to_int = float.__round__  # a third of the cost of `round`
+    return [
+        PheromoneSnapshot(
+            p.id, p.trail, p.type, -weakness, thaw(p.payload), to_int((now - p.emitted_at) * 1000.0), [*p.tags]
+        )
+        for weakness, _, p in ranked
+    ]

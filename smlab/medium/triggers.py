@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from smlab.medium.models import PheromoneSnapshot, milliseconds
 from smlab.medium.pheromone import Pheromone
-from smlab.medium.sniffing import rank
+from smlab.medium.sniffing import Ranked, Thaw, rank, snapshots
 
 Recall = Callable[[], list[Pheromone]]
 
 
-class Firing(NamedTuple):
+class Firing(msgspec.Struct):
     """One moment at which a scent fired, shared by the triggers of all its handlers."""
 
     scent_id: str
@@ -22,7 +24,7 @@ class Firing(NamedTuple):
     activation: bytes
     matches: Sequence[Recall]
     context: Sequence[Recall]
-    thaw: Callable[[bytes], Any]
+    thaw: Thaw
 
 
 class TriggerPayload:
@@ -42,8 +44,7 @@ class TriggerPayload:
     @cached_property
     def context_pheromones(self) -> list[PheromoneSnapshot]:
         """Everything live on the scent's `context_trails`, or else the condition's matches; strongest first."""
-        ranked = self._ranked(self._firing.context)
-        return [each.snapshot(-weakness, self.time, self._firing.thaw) for weakness, _, each in ranked]
+        return snapshots(self._ranked(self._firing.context), self.time, self._firing.thaw)
 
     @cached_property
     def condition_snapshot(self) -> dict[str, dict[str, Any]]:
@@ -66,7 +67,7 @@ class TriggerPayload:
             "activation_payload": self.activation_payload,
         }
 
-    def _ranked(self, sources: Sequence[Recall]) -> list[tuple[float, int, Pheromone]]:
+    def _ranked(self, sources: Sequence[Recall]) -> Ranked:
         return rank({each.serial: each for recall in sources for each in recall()}.values(), self.time)
 
     def __repr__(self) -> str:
