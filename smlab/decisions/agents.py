@@ -6,24 +6,44 @@ from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from smlab.agent import Agent
-from smlab.core.errors import number
+from smlab.core.errors import number, whole
 from smlab.decisions.witnesses import Mind
 from smlab.medium.mail import Message
 
 if TYPE_CHECKING:
     from smlab.decisions.process import DecisionProcess
 
+_SETTINGS = ("period", "max_cycles", "state")
+
 
 class ProcessAgent(Agent):
     """Runs its own copy of a process, one cycle at once and then one each `period` seconds, until it is done.
 
-    Keywords of `board.add` other than `period` and `state` are the process's arguments. Messages wait in `inbox`.
+    `board.add` takes `period`, `max_cycles` and a starting `state`. Other keywords are the process's arguments.
     """
 
     def __init__(self, original: DecisionProcess[Any], pattern: DecisionProcess[Any]) -> None:
-        self.process = Mind.of(self).copies[original] = pattern._spawn()
-        self.inbox: deque[Message | None] = deque()
+        self._process = Mind.of(self).copies[original] = pattern._spawn()
+        self._inbox: deque[Message] = deque()
         self._period = 1.0
+        self._max_cycles: int | None = None
+
+    @property
+    def process(self) -> DecisionProcess[Any]:
+        return self._process
+
+    @property
+    def inbox(self) -> deque[Message]:
+        """The messages that had come by the start of this cycle, oldest first, until an operator takes them."""
+        return self._inbox
+
+    @property
+    def max_cycles(self) -> int | None:
+        return self._max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, cycles: int | None) -> None:
+        self._max_cycles = None if cycles is None else whole("max_cycles", cycles)
 
     @property
     def period(self) -> float:
@@ -45,9 +65,10 @@ class ProcessAgent(Agent):
 
     async def run(self) -> None:
         engine, unread = self.process._engine, self._actor.mailbox.messages
+        limit = engine.limit(self._max_cycles)
         engine.open(await self._arguments())
         try:
-            while True:
+            while engine.ending or engine.cycle < limit:
                 if unread:
                     await self._collect_mail()
                 engine.advance()
@@ -60,8 +81,8 @@ class ProcessAgent(Agent):
     async def _arguments(self) -> dict[str, Any]:
         """Operators cannot wait, so promised arguments are waited for here."""
         await self.await_data()
-        return {key: self.attribute(key) for key in self.spec["attributes"] if key not in ("period", "state")}
+        return {key: self.attribute(key) for key in self.spec["attributes"] if key not in _SETTINGS}
 
     async def _collect_mail(self) -> None:
-        while self._actor.mailbox.messages:
-            self.inbox.append(await self.receive())
+        while self._actor.mailbox.messages and (message := await self.receive()):
+            self._inbox.append(message)

@@ -163,8 +163,16 @@ class CogentAgent(ProcessAgent):
         super().__init__(original, pattern.dp)
         self.cogent = pattern._around(self.process)
 
+    @property
+    def state(self) -> Any:
+        return self.process.state
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        raise TypeError("a Cogent starts each round afresh, so it takes no state; pass arguments instead")
+
     async def run(self) -> None:
-        rounds = _Rounds(self.cogent, **await self._arguments())
+        rounds = _Rounds(self.cogent, max_cycles=self.max_cycles, **await self._arguments())
         await self._collect_mail()
         while rounds.cycle():
             await self.sleep(self._period)

@@ -181,6 +181,8 @@ class _Draft:
             elif name in loose and not name.startswith("_"):
                 heirs = [key for key, each in classes.items() if each is not value and issubclass(each, value)]
                 if not heirs:
+                    if missing := sorted(value.__abstractmethods__):
+                        raise _refusal(f"operator {name} needs {' and '.join(missing)}, taking (self, state, io)")
                     params = {"terminal": True} if getattr(value, "terminal", None) is True else {}
                     yield value(kebab_case(name), **params) if _parameters(value) else value()
                 elif not inspect.isabstract(value) and any(heir in loose for heir in heirs):
