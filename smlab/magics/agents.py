@@ -50,8 +50,8 @@ class AgentMagics(SmlabMagics):
 
 def add_agents(cell: Cell, board: Board, source: Any, name: str, n: int | None, attributes: dict[str, Any]) -> None:
     """`board.add`, for a cell magic. Says what it did, and removes what the cell last added under another name."""
-    for key in sorted(attributes.keys() & {"name", "cls"}):
-        raise TypeError(f"{key}= is an argument of board.add, so it cannot be an attribute; pick another name")
+    if clash := sorted(attributes.keys() & {"name", "cls"}):
+        raise TypeError(f"{clash[0]}= is an argument of board.add, so it cannot be an attribute; pick another name")
     replacing = _exists(board, name)
     board.add(source, n, name=name, **attributes)
     report = f"{'Replaced' if replacing else 'Added'} {name}" + ("" if n is None else f": {counted(n, 'agent')}")

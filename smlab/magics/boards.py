@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import keyword
+import math
 import sys
 import weakref
 from collections.abc import Callable
@@ -81,7 +82,7 @@ class BoardMagics(SmlabMagics):
         board = require_board()
         before = len(board.runtime.log)
         try:
-            board.run(seconds if seconds is None else number("seconds", seconds, 0, float("inf")), until=until)
+            board.run(seconds if seconds is None else number("seconds", seconds, 0, math.inf), until=until)
         except KeyboardInterrupt:
             print(progress(board, before))
             raise
@@ -111,7 +112,7 @@ class BoardMagics(SmlabMagics):
             %play 10
             %play inf   # as fast as possible
         """
-        board = self._adopt(require_board())
+        board, speed = self._adopt(require_board()), number("speed", speed, 0, math.inf, positive=True)
         try:
             asyncio.get_running_loop()
         except RuntimeError:

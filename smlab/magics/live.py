@@ -19,12 +19,9 @@ _shown: WeakKeyDictionary[ExecutionResult, Counter[str]] = WeakKeyDictionary()  
 class ViewMagics(SmlabMagics):
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
-        if hasattr(views, "register_formatters"):  # TEMP
-            views.register_formatters(shell)
+        views.register_formatters(shell)
 
     def close(self) -> None:
-        if not hasattr(views, "close_all"):  # TEMP
-            return
         views.close_all()
         views.unregister_formatters(self.shell)
 

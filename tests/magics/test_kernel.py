@@ -97,3 +97,16 @@ def test_after_reload_the_board_plays_and_shows_errors_once(kernel):
     kernel.run("%reload_ext smlab")
     kernel.run("board.play(50)")
     assert kernel.wait_for(kernel.last, "in agent 'cook'").count("----> 5") == 1
+
+
+def test_a_cell_keeps_each_of_its_views_until_it_runs_again(kernel):
+    def count(kind, request):
+        return sum(message["msg_type"] == kind for message in kernel.messages[request])
+
+    kernel.run("%flow\n%trails a\n%trails b", "one")
+    first = kernel.last
+    assert (count("display_data", first), count("comm_close", first)) == (3, 0)
+    kernel.run("%flow", "two")
+    assert count("comm_close", kernel.last) == 0
+    kernel.run("%flow --topics\n%trails a\n%trails c", "one")
+    assert count("comm_close", kernel.last) == count("comm_open", first) > 0
