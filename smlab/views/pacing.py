@@ -1,0 +1,121 @@
+"""When to redraw: often while there is time to spare, and seldom enough not to slow a run that has none."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+import time
+import traceback
+import weakref
+from collections.abc import Callable
+
+from smlab.board import Board
+
+_BUSY_SHARE = 0.05  # of real time, for all views together, while the run wants it all
+_SPARE_SHARE = 0.4
+_BUSY_INTERVAL = 0.125
+_QUIET = 0.1  # a run that has said nothing for this long is over
+_PATIENCE = 5.0  # how long a page may leave frames unanswered before they thin out
+
+_pacers: weakref.WeakSet[Pacer] = weakref.WeakSet()
+
+
+class Pacer:
+    """Calls `draw` after the board changes, at most `rate` times a second, and always after the last change.
+
+    `draw` says whether it has more to do. No timer is set while the board is idle.
+    """
+
+    def __init__(self, board: Board, draw: Callable[[], bool | None], rate: float) -> None:
+        self._board, self._draw, self._interval = board, draw, 1 / rate
+        self._thread = threading.get_ident()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        with contextlib.suppress(RuntimeError):  # a script has no loop, and no page to draw on either
+            self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._armed = self._closed = False
+        self._drawn_at = self._changed_at = self._elsewhere_at = self._cost = 0.0
+        self._drawn_time, self._drawn_playing = board.now, board.playing
+        self._unanswered_since: float | None = None
+        self._unobserve = board.observe(self.poke)
+        _pacers.add(self)
+
+    def close(self) -> None:
+        self._closed = True
+        self._unobserve()
+        self._disarm()
+        _pacers.discard(self)
+
+    def poke(self) -> None:
+        """The board may have changed."""
+        self._changed_at = now = time.monotonic()
+        if threading.get_ident() != self._thread:
+            self._elsewhere_at = now
+        if now - self._drawn_at >= self._interval and now >= self._due(now):
+            self._redraw()
+        else:
+            self._arm()
+
+    def expect_answer(self) -> None:
+        """A frame has gone to the page. If the page is closed or hidden, play need not keep sending them."""
+        self._unanswered_since = self._unanswered_since or time.monotonic()
+
+    def answered(self) -> None:
+        self._unanswered_since = None
+
+    def _due(self, now: float) -> float:
+        board, wait = self._board, self._interval
+        paced = board.playing and board.now - self._drawn_time >= 0.8 * board.driver.speed * (
+            self._changed_at - self._drawn_at
+        )
+        if paced or now - self._changed_at > _QUIET or board.playing != self._drawn_playing:
+            wait = max(wait, self._cost * len(_pacers) / _SPARE_SHARE if board.playing else self._cost)
+        else:
+            wait = max(wait, _BUSY_INTERVAL, self._cost * len(_pacers) / _BUSY_SHARE)
+        if board.playing and self._unanswered_since:
+            wait = max(wait, (self._drawn_at - self._unanswered_since - _PATIENCE) / 2)
+        return self._drawn_at + wait
+
+    def _redraw(self) -> None:
+        began = time.monotonic()
+        try:
+            unfinished = self._draw()
+        except Exception:  # a fault in a picture must not end the run
+            self.close()
+            traceback.print_exc()
+            return
+        self._drawn_at, self._drawn_time, self._drawn_playing = (
+            time.monotonic(),
+            self._board.now,
+            self._board.playing,
+        )
+        self._cost = self._drawn_at - began
+        if unfinished:
+            self._arm()
+        elif threading.get_ident() == self._thread:
+            self._disarm()
+
+    def _arm(self) -> None:
+        if self._armed or self._closed or self._loop is None or self._loop.is_closed():
+            return
+        self._armed = True
+        if threading.get_ident() == self._thread:
+            self._timer = self._loop.call_later(self._interval, self._on_timer)
+        else:
+            self._loop.call_soon_threadsafe(self._on_timer)
+
+    def _disarm(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer, self._armed = None, False
+
+    def _on_timer(self) -> None:
+        self._disarm()
+        now = time.monotonic()
+        # The log must not be read while another thread writes it.
+        elsewhere = now - self._elsewhere_at < 5 * _QUIET or self._board.runtime.scheduler.is_running()
+        if elsewhere or now < self._due(now):
+            self._arm()
+        elif not self._closed:
+            self._redraw()
