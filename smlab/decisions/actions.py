@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -35,20 +36,36 @@ class Operator(ABC, Generic[S]):
 
 
 class Action:
-    """A candidate: an operator that applies, or something that an action factory made."""
+    """A candidate: an operator that applies, or something that an action factory made.
 
-    __slots__ = ("caption", "name", "params", "perform", "terminal")
+    An agent's copy of an action equals the original, so an evaluator may hold on to what `add_operator` gave.
+    """
+
+    __slots__ = ("caption", "name", "original", "params", "perform", "terminal")
 
     def __init__(self, name: str, perform: Rule, params: Mapping[str, Any]) -> None:
         self.name, self.perform, self.params = name, perform, params
         self.caption = _caption(name, params)
         self.terminal = bool(params.get("terminal"))
+        self.original: Action | None = None
 
     def __call__(self, state: Any, io: IOContainer) -> Any:
         return self.perform(state, io)
 
     def __repr__(self) -> str:
         return self.caption
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Action) and (self.original or self) is (other.original or other)
+
+    def __hash__(self) -> int:
+        return id(self.original or self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Action:
+        memo[id(self)] = twin = copy.copy(self)
+        twin.original = self.original or self
+        twin.perform, twin.params = copy.deepcopy((self.perform, self.params), memo)
+        return twin
 
 
 def create_named_action(name: str, f: Rule, **params: Any) -> Action:

@@ -49,6 +49,7 @@ class Engine:
         self.trace = Trace()
         self.witness: Trace | Logbook = self.trace
         self.busy = False
+        self._captions: list[str] = []
         self.start(state)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,7 +84,9 @@ class Engine:
         vars(self.io.a).clear()
 
     def captions(self) -> list[str]:
-        return [action.caption for _, action in self.operators]
+        if len(self._captions) != len(self.operators):  # which are only ever added to
+            self._captions = [action.caption for _, action in self.operators]
+        return self._captions
 
     def within(self, limit: float) -> bool:
         """Whether there is more to do by the end of cycle `limit`. A terminal action's check adds no cycle."""
@@ -183,13 +186,13 @@ class Engine:
     def _evaluate(self) -> Iterator[tuple[float, int]]:
         """Each rank that an evaluator gives, with the index of its candidate."""
         actions = tuple(self.candidates)
-        indexes = {action: index for index, action in enumerate(actions)}
+        indexes = {id(action): index for index, action in enumerate(actions)}
         for evaluator in self.evaluators:
             for item in evaluator(self.state, self.io, actions) or ():
                 try:
                     action, rank = item
-                    index = indexes[action]
-                except (TypeError, ValueError, KeyError):
+                    index = indexes[id(action)] if id(action) in indexes else actions.index(action)
+                except (TypeError, ValueError):
                     wanted = "ActionRank(action, rank) items, for the actions that it was given"
                     raise TypeError(f"an evaluator must give {wanted}; not {describe(item)}") from None
                 yield int(rank) if isinstance(rank, int) else number("a rank", rank, -math.inf, math.inf), index

@@ -221,7 +221,7 @@ class DecisionProcess(Generic[S]):
     @property
     def operators(self) -> list[str]:
         """Each operator, as `chosen_action` would show it."""
-        return self._mine.captions()
+        return list(self._mine.captions())
 
     @property
     def chosen_action(self) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import reprlib
+from types import SimpleNamespace
 from typing import Any
 
 from smlab.core.runtime import label
@@ -19,11 +20,13 @@ class _Describer(reprlib.Repr):
 
     def repr_instance(self, value: Any, level: int) -> str:
         cls = type(value)
+        if isinstance(value, dict):  # such as a defaultdict of sets
+            return f"{cls.__name__}({self.repr_dict(value, level)})"
         if dataclasses.is_dataclass(cls):
             names = [field.name for field in dataclasses.fields(cls) if field.repr]
         elif isinstance(value, tuple) and hasattr(value, "_fields"):
             names = list(value._fields)
-        elif not any("__repr__" in vars(base) for base in cls.__mro__[:-1]):
+        elif cls is SimpleNamespace or not any("__repr__" in vars(base) for base in cls.__mro__[:-1]):
             names = [name for name in getattr(value, "__dict__", ()) if not name.startswith("_")]
         else:
             shown = label(repr(value))

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import smlab
-from smlab.decisions import DecisionProcess, DecisionProcessExecutionError, Rank, uniform_evaluator
+from smlab.decisions import ActionRank, DecisionProcess, DecisionProcessExecutionError, Rank, uniform_evaluator
 
 
 @pytest.fixture
@@ -63,6 +63,15 @@ def test_ties_use_the_agents_own_stream(counter):
 
     [alone], [first, second] = picks(1), picks(2)
     assert alone == first != second
+
+
+def test_an_evaluator_can_hold_on_to_an_action(board, counter, step):
+    process = counter(1, "a")
+    _, favourite, _ = process.add_operator(step("b"))
+    process.add_action_evaluator(uniform_evaluator(Rank.LOW, lambda action: action not in {favourite}))
+    board.add(process.add_action_evaluator(lambda state, io, actions: [ActionRank(favourite, Rank.HIGH)]))
+    board.run()
+    assert decisions(board)[0]["ranks"] == [3, 1]
 
 
 def test_operators_act_through_their_agent(board, counter, step):
