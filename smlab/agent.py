@@ -18,13 +18,11 @@ from smlab.core.activities import primitive
 from smlab.core.errors import number, one_of, text, unknown
 from smlab.core.params import Params
 from smlab.core.payloads import encode
-from smlab.core.runtime import Runtime, label
-from smlab.core.scheduler import Scheduler
+from smlab.core.runtime import label
 from smlab.life import Life
 from smlab.medium.claims import Claim
 from smlab.medium.journalling import journalled
 from smlab.medium.mail import Message
-from smlab.medium.medium import Medium
 from smlab.medium.participant import Participant
 from smlab.medium.reactions import Reaction, find_reactions
 from smlab.medium.results import AgentState, Log, Promise, Result, ResultType
@@ -39,16 +37,17 @@ T = TypeVar("T")
 E = TypeVar("E", bound=enum.IntEnum)
 
 
-class _NotYetAdded:
-    """Stands for a member until `board.add` gives the instance its own."""
+class _OffBoard:
+    """Stands for a member, or for all behind it, until `board.add` gives the agent its own."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError("this agent is not on a board yet; call board.add first")
 
     def __get__(self, agent: object, cls: type | None = None) -> Any:
-        if agent is None:
-            return self
-        raise AttributeError(f"this {type(agent).__name__} is not on a board yet; call board.add first")
+        return self if agent is None else self.member
 
 
-_LATER: Any = _NotYetAdded()
+_OFF_BOARD: Any = _OffBoard()
 
 
 class Agent(Participant):
@@ -69,15 +68,20 @@ class Agent(Participant):
     greeter-1 at 3.0
     """
 
-    name: str = _LATER
-    index: int = _LATER  # its place in its group
-    board: Board = _LATER
-    _actor: Life = _LATER
-    _runtime: Runtime = _LATER
-    _scheduler: Scheduler = _LATER
-    _medium: Medium = _LATER
+    __slots__ = ("_actor", "_medium", "_runtime", "_scheduler")  # the quickest kind of attribute
+
+    name: str = _OFF_BOARD
+    index: int = _OFF_BOARD  # its place in its group
+    board: Board = _OFF_BOARD
+    _actor: Life
     _spec: Mapping[str, Any] = {}
     _reactions: ClassVar[list[Reaction]] = []
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        agent = super().__new__(cls)
+        for slot in Agent.__slots__:
+            _set_attribute(agent, slot, _OFF_BOARD)
+        return agent
 
     def __init__(self, spec: Mapping[str, Any] | str | None = None, bb_addr: str | None = None) -> None:
         """`spec` is smcore's: a `name` and `attributes`, as a dict or JSON. Its other keys are ignored."""
@@ -85,7 +89,7 @@ class Agent(Participant):
             parsed = msgspec.json.decode(spec) if isinstance(spec, str) else spec
             if not isinstance(parsed, Mapping) or not isinstance(parsed.get("attributes") or {}, Mapping):
                 raise TypeError(f'spec must be like {{"name": ..., "attributes": {{...}}}}, not {spec!r}')
-            object.__setattr__(self, "_spec", dict(parsed))
+            _set_attribute(self, "_spec", dict(parsed))
 
     def __init_subclass__(cls) -> None:
         cls._reactions = find_reactions(cls)
@@ -107,14 +111,19 @@ class Agent(Participant):
         _set_attribute(self, name, value)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        if "_actor" in vars(self):  # on a board, an agent is somebody, not a value
+        if is_added(self):  # on a board, an agent is somebody, not a value
             return self
-        memo[id(self)] = twin = object.__new__(type(self))
+        memo[id(self)] = twin = Agent.__new__(type(self))
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
+    def __getstate__(self) -> dict[str, Any]:
+        if is_added(self):
+            raise TypeError(f"agent {self.name!r} is on a board, so it cannot be pickled")
+        return vars(self)
+
     def __repr__(self) -> str:
-        if "_actor" not in vars(self):
+        if not is_added(self):
             return f"<{type(self).__name__}, on no board>"
         return f"<{type(self).__name__} {self.name!r} {self._actor.state.name}>"
 
@@ -144,13 +153,13 @@ class Agent(Participant):
     @property
     def spec(self) -> dict[str, Any]:
         """smcore's description of the agent: at least its `name` and `attributes`."""
-        if "_actor" not in vars(self):
+        if not is_added(self):
             return dict(self._spec)
         return {**self._spec, "name": self.name, "attributes": dict(self._actor.attributes)}
 
     def attribute(self, name: str) -> Any:
         """A value that the agent was added with, or a promise's latest data. `None` if there is none yet."""
-        if "_actor" not in vars(self):
+        if not is_added(self):
             return (self._spec.get("attributes") or {}).get(name)
         if promise := self._actor.promises.get(name):
             return self._medium.results.read(promise.delivery).data if promise.met(False) else None
@@ -314,6 +323,10 @@ class Agent(Participant):
 
 _set_attribute = object.__setattr__
 MEMBERS = frozenset(name for name in dir(Agent) if not name.startswith("__")) - {"run"}
+
+
+def is_added(agent: Agent) -> bool:
+    return agent._actor is not _OFF_BOARD
 
 
 def refuse_member(cls: type, name: str) -> NoReturn:

@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, overload
 
 from smlab.agent import Agent
 from smlab.core.driver import Driver
@@ -346,7 +346,10 @@ class Board(Participant):
         """What the journal writes in place of this board ("") or one of its agents (a name)."""
         if value is self:
             return ""
-        return value.name if issubclass(type(value), Agent) and vars(value).get("board") is self else None  # type: ignore[attr-defined]
+        if not issubclass(type(value), Agent):  # isinstance would wake a lazy proxy
+            return None
+        agent = cast(Agent, value)
+        return agent.name if agent._runtime is self.runtime else None
 
 
 _chosen: Board | None = None

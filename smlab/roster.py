@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
-from smlab.agent import MEMBERS, Agent, refuse_member
+from smlab.agent import MEMBERS, Agent, is_added, refuse_member
 from smlab.core.activities import Actor
 from smlab.core.errors import text, warn
 from smlab.life import Life
@@ -94,14 +94,14 @@ class Roster:
         cls = source if isinstance(source, type) else type(source)
         blank: Callable[[], Agent]
         if isinstance(source, Agent):
-            if "_actor" in vars(source):
+            if is_added(source):
                 raise ValueError(f"agent {source.name!r} is on a board already; add its class, or a new instance")
             blank, name = (
                 partial(self._copy_instance, self._copy(source), source),
                 name or source.spec.get("name"),
             )
         elif issubclass(cls, Agent):
-            blank = partial(object.__new__, cls)
+            blank = partial(Agent.__new__, cls)
         elif hasattr(source, "__smlab_agent__") and cls is not source:
             blank, name = source.__smlab_agent__, name or getattr(source, "__smlab_name__", None)
         else:

@@ -22,6 +22,7 @@ from smlab.core.watchdog import Watch
 
 MAX_AT_ONE_INSTANT = 1_000_000  # activities, plus ALLOWANCE for each agent
 ALLOWANCE = 1_000
+_SLICE = 1 << 30  # activities; a tick ends it long before
 _FRAME = 0.02  # the longest real wait between slices, so that decay shows and cells' writes are noticed
 _BREATH = 0.001  # lets a kernel take requests between slices; sleep(0) starves them
 _STALL = 0.25  # play does not catch up on a longer gap than this, such as a busy cell
@@ -131,9 +132,7 @@ class Driver:
             else:
                 yield min(_FRAME, (min(due, until) - scheduler.now) / speed)
 
-    def slice(
-        self, until: float, *, limit: int = sys.maxsize, stop: Stop | None = None, notify: bool = True
-    ) -> None:
+    def slice(self, until: float, *, limit: int = _SLICE, stop: Stop | None = None, notify: bool = True) -> None:
         """Run what is due by `until`, for one tick of real time at most, and raise what went wrong."""
         __tracebackhide__ = True
         runtime, scheduler, externals = self._runtime, self._scheduler, self.externals
@@ -144,7 +143,14 @@ class Driver:
             return
         self._refuse_livelock()
         with Watch(scheduler) as watch, self._engaged():
-            scheduler.advance(until, limit, stop)
+            if stop is None:
+                scheduler.advance(until, limit)
+            while (
+                stop
+                and not (scheduler.attention or stop())
+                and scheduler.next_time() <= min(until, sys.float_info.max)
+            ):
+                scheduler.advance(until, 1)
             if watch.mistake is not None:
                 runtime.report(watch.culprit, watch.mistake)
         failure, runtime.failure = runtime.failure, None

@@ -48,36 +48,31 @@ class Scheduler(asyncio.AbstractEventLoop):
         self._times: list[float] = []
         self._timers: dict[float, Any] = {}
 
-    def advance(self, until: float, limit: int, stop: Callable[[], object] | None = None) -> None:
-        """Run at most `limit` activities that are due by `until`, asking `stop` before each."""
+    def advance(self, until: float, limit: int) -> None:
+        """Run at most `limit` activities that are due by `until`."""
         ready, quiet, times, timers = self.ready, self._quiet, self._times, self._timers
         until = min(until, sys.float_info.max)
         activity: Any
-        done = 0
         try:
-            while True:  # 3.11 specialises a running function only at an unconditional jump
-                if done >= limit or self.attention:
-                    break
-                if stop is not None:
-                    self.current = self.outside
-                    if stop():
-                        break
+            for step in range(self.steps + 1, self.steps + 1 + limit):
+                if self.attention:
+                    return
                 if ready:
                     activity = ready.popleft()
                 elif quiet:
                     activity = quiet.popleft()
-                elif times and times[0] <= until:
-                    when = heappop(times)
-                    activity = timers.pop(when, None)
-                    if activity is None:  # cancelled
-                        continue
+                else:
+                    activity = None
+                    while activity is None:  # a cancelled timer leaves its time behind
+                        if not times or times[0] > until:
+                            return
+                        when = heappop(times)
+                        activity = timers.pop(when, None)
                     self.now = when
                     if type(activity) is dict:
                         ready.extend(activity.values())
-                        continue
-                else:
-                    break
-                done += 1
+                        activity = ready.popleft()
+                self.steps = step
                 self.current = activity
                 if type(activity) is Call:
                     _set_current_task(self, None)
@@ -97,7 +92,6 @@ class Scheduler(asyncio.AbstractEventLoop):
                 elif signal is not SCHEDULED:
                     activity.wait_for(signal)
         finally:
-            self.steps += done
             self.current = self.outside
 
     def schedule(self, activity: Activity, when: float) -> None:
