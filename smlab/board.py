@@ -149,16 +149,21 @@ class Board(Participant):
     @overload
     def add(self, cls: Any, n: None = None, *, name: str | None = None, **attributes: Any) -> Any: ...
     @overload
-    def add(self, cls: Any, n: int, *, name: str | None = None, **attributes: Any) -> list[Any]: ...
+    def add(self, cls: Any, n: int | list[int], *, name: str | None = None, **attributes: Any) -> list[Any]: ...
     @journalled_code
-    def add(self, cls: Any, n: int | None = None, *, name: str | None = None, **attributes: Any) -> Any:
+    def add(self, cls: Any, n: int | list[int] | None = None, *, name: str | None = None, **attributes: Any) -> Any:
         """Add one agent, or a list of `n` named `name-0`, `name-1`... A taken name replaces that group.
 
         `cls` is an `Agent` subclass, an instance, or any object whose `__smlab_agent__()` gives a new agent
         each time. Each keyword becomes `self.key` and `attribute("key")`, copied for each agent.
+        `n` may also list the indexes. An object that stands for several agents adds them itself, in
+        `__smlab_add__(board, n, name, attributes)`.
         """
         __tracebackhide__ = True
-        agents = self._roster.add(cls, None if n is None else whole("n", n), name, attributes)
+        if hasattr(type(cls), "__smlab_add__"):
+            return cls.__smlab_add__(self, n, name, attributes)
+        indexes = None if n is None else n if isinstance(n, list) else range(whole("n", n))
+        agents = self._roster.add(cls, indexes, name, attributes)
         self._undo_with_setup(lambda: self._roster.remove([a.name for a in agents if self.agents.get(a.name) is a]))
         return agents[0] if n is None else agents
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from smlab.agent import MEMBERS, Agent, is_added, refuse_member
 from smlab.core.activities import Actor
-from smlab.core.errors import text, warn
+from smlab.core.errors import text, warn, whole
 from smlab.life import Life
 from smlab.medium.medium import Medium
 from smlab.medium.reactions import install
@@ -37,14 +37,19 @@ class Roster:
         self._medium, self._runtime = medium, medium.runtime
         self._recipes: dict[str, Recipe] = {}
 
-    def add(self, source: Any, count: int | None, name: str | None, attributes: dict[str, Any]) -> list[Agent]:
+    def add(
+        self, source: Any, indexes: Sequence[int] | None, name: str | None, attributes: dict[str, Any]
+    ) -> list[Agent]:
         """Make the agents first, so that if that fails, those that they would replace go on."""
         recipe = self._recipe(source, name, attributes)
         group, mail = recipe.group, self._medium.mail
-        if count is None:
+        if indexes is None:
             agents = [self._make(recipe, group, 0, source if isinstance(source, Agent) else None)]
         else:
-            agents = [self._make(recipe, f"{group}-{index}", index) for index in range(count)]
+            agents = [
+                self._make(recipe, f"{group}-{index}", whole("each of n", index))
+                for index in dict.fromkeys(indexes)
+            ]
         taken = [
             name for name in (group, *(each.name for each in agents)) if name in mail.boxes or name in mail.groups
         ]
@@ -52,7 +57,7 @@ class Roster:
             if agent.name in mail.boxes:  # unread mail is for the name
                 agent._actor.mailbox.messages += mail.boxes[agent.name].messages
         self.remove(dict.fromkeys(member for name in taken for member in mail.members(name)))
-        if count is not None:
+        if indexes is not None:
             mail.groups[group] = dict.fromkeys(agent.name for agent in agents)
         for agent in agents:
             self._enrol(agent, recipe)

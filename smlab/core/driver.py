@@ -38,6 +38,7 @@ class Driver:
         self.speed = 1.0
         self.play_error: BaseException | None = None
         self.show_error: Callable[[BaseException], object] = traceback.print_exception
+        self.around_slice: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self._runtime, self._scheduler = runtime, runtime.scheduler
         self._wall_clock, self._population = wall_clock, population
         self._player: asyncio.Task[None] | None = None
@@ -142,7 +143,7 @@ class Driver:
         if stop is None and scheduler.next_time() > until:
             return
         self._refuse_livelock()
-        with Watch(scheduler) as watch, self._engaged():
+        with Watch(scheduler) as watch, self.around_slice(), self._engaged():
             if stop is None:
                 scheduler.advance(until, limit)
             while (

@@ -43,7 +43,7 @@ def warn(message: str) -> None:
     """Issue a `SmlabWarning` from the nearest line that is not smlab's."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and is_internal(frame):
+    while frame is not None and (is_internal(frame) or frame.f_globals.get("__name__") == "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, SmlabWarning, stacklevel=level)
 

@@ -45,8 +45,7 @@ class Externals:
         if key in self.recorded:
             real.set_result(None)
         else:
-            work = _perform(functools.partial(function, *args, **kwargs))
-            real = asyncio.run_coroutine_threadsafe(work, _real_loop(os.getpid()))
+            real = start(functools.partial(function, *args, **kwargs))
         self.in_flight += 1
         try:
             await self._hold(real)
@@ -114,6 +113,11 @@ def _name(function: Any) -> str:
     if isinstance(function, functools.partial):
         return _name(function.func)
     return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+def start(call: Callable[[], Any]) -> Future[Any]:
+    """Begin a plain or async call on real time, away from this thread."""
+    return asyncio.run_coroutine_threadsafe(_perform(call), _real_loop(os.getpid()))
 
 
 async def _perform(call: Callable[[], Any]) -> Any:

@@ -19,7 +19,7 @@ MAX_BYTES = 256 << 20
 encode = msgspec.msgpack.Encoder().encode  # for smlab's own plain data; users' values need `freeze`
 _encode_sorted = msgspec.msgpack.Encoder(order="sorted").encode
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-_BIG_INT, _PAIRS, _SET, _FROZENSET, _ENUM, _RECORD = range(6)  # payload_types numbers its tags after these
+_BIG_INT, _PAIRS, _SET, _FROZENSET, _WRAPPED, _RECORD = range(6)  # payload_types numbers its tags after these
 
 
 class Codec:
@@ -71,10 +71,10 @@ class Codec:
             return dict(parts)
         if tag in (_SET, _FROZENSET):
             return set(parts) if tag == _SET else frozenset(parts)
-        if tag in (_ENUM, _RECORD):
+        if tag in (_WRAPPED, _RECORD):
             name, content = parts
             cls = self.classes.get(name)
-            return content if cls is None else cls(content) if tag == _ENUM else _rebuild(cls, content)
+            return content if cls is None else cls(content) if tag == _WRAPPED else _rebuild(cls, content)
         return payload_types.join(tag, parts)
 
 
@@ -127,7 +127,9 @@ class _Walk:
         if split := payload_types.split(value, MAX_BYTES):
             return Ext(split[0], encode(self._items(split[1])))
         if isinstance(value, enum.Enum):
-            return self._named(_ENUM, cls, value.value)
+            return self._named(_WRAPPED, cls, value.value)
+        if getattr(cls, "__smlab_dict__", False):  # a dict subclass which promises that cls(dict) rebuilds it
+            return self._named(_WRAPPED, cls, dict(value))
         return self._named(_RECORD, cls, {name: getattr(value, name) for name in _fields(cls)})
 
     def _items(self, values: Iterable[object]) -> list[object]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 OUTSIDE = "(notebook)"
-_CAUSED = ("trigger", "claim", "promise")  # a read of the one write that is its cause
+_CAUSED = ("trigger", "claim", "promise", "perceive")  # a read of the one write that is its cause
 _LISTED = ("sniff", "read")  # a read of the writes that its payload lists
 _DROPS = ("lost", "partitioned", "undeliverable")
 _TRAIL_WRITES = ("emit", "inscribe")
