@@ -1,0 +1,66 @@
+"""Turns on a board: posting each one, and reading them back from the log."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from smlab.board import Board, current_agent
+from smlab.core.activities import NO_CAUSE
+from smlab.core.payloads import Codec
+from smlab.core.runtime import running
+from smlab.medium.participant import Names
+from smlab.thought.turn import Scope
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TURN = "Turn"
+_FIELDS = ("process", "conversation", "round", "item", "thinker", "changed", "removed", "wisdom")
+
+
+def follow_last_turn(scope: Scope) -> None:
+    """Make the previous turn the cause of this one, unless the agent has perceived something since."""
+    if (runtime := running()) is not None and scope.responses:
+        activity = runtime.scheduler.current
+        activity.cause = max(activity.cause, *(response.event for response in scope.responses.values()))
+
+
+def post_turn(scope: Scope, thinker: str, before: Any, after: Any) -> int:
+    """Post a partial result named after the thinker, and give its event. With no board, do nothing."""
+    if (agent := current_agent()) is None:
+        return NO_CAUSE
+    runtime = agent.board.runtime
+    changes = _changes(runtime.codec, before, after)
+    values = (scope.process, scope.conversation, scope.round, scope.item, thinker, *changes, after)
+    event = len(runtime.log)
+    agent.post_partial_result(thinker, TURN, dict(zip(_FIELDS, values, strict=True)))
+    return event
+
+
+def _changes(codec: Codec, before: Any, after: Any) -> tuple[list[Any], list[Any]]:
+    """The keys that are new or different, and those that are gone. Frozen, even arrays compare plainly."""
+    old, new = (wisdom if isinstance(wisdom, dict) else {} for wisdom in (before, after))
+
+    def same(key: object) -> bool:
+        try:
+            return key in old and codec.freeze(old[key], True) == codec.freeze(new[key], True)
+        except TypeError:  # the first wisdom was never posted, so it may hold anything
+            return False
+
+    return [key for key in new if not same(key)], [key for key in old if key not in new]
+
+
+def turns(board: Board, agent: Names = None) -> pd.DataFrame:
+    """Each turn taken on the board, with the keys of the wisdom that it `changed` and `removed`.
+
+    The columns are id, time, agent, process, conversation, round, item, thinker, changed, removed and wisdom.
+    """
+    import pandas as pd
+
+    results = board.events("result", agent)
+    rows = [
+        {"id": event, "time": time, "agent": name, **posted["data"]}
+        for event, time, name, posted in results[["id", "time", "agent", "payload"]].itertuples(index=False)
+        if posted["type"] == TURN and isinstance(posted["data"], dict) and tuple(posted["data"]) == _FIELDS
+    ]
+    return pd.DataFrame(rows, columns=["id", "time", "agent", *_FIELDS]).astype({"item": "Int64"})
