@@ -55,12 +55,11 @@ def _lab(options: argparse.Namespace, extra: list[str]) -> None:
         "--ServerApp.allow_root": True,
     }
     given = {option.partition("=")[0] for option in extra}
+    arguments = [f"{name}={value}" for name, value in defaults.items() if name not in given]
     with tempfile.TemporaryDirectory(prefix="smlab-") as data:
         _write_kernel(Path(data))
         os.environ["JUPYTER_PATH"] = _first_in("JUPYTER_PATH", data)
-        LabApp.launch_instance(
-            [*(f"{name}={value}" for name, value in defaults.items() if name not in given), *extra]
-        )
+        LabApp.launch_instance([*arguments, *extra])  # type: ignore[no-untyped-call]
 
 
 def copy_notebooks(folder: Path) -> None:

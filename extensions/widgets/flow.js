@@ -5,6 +5,8 @@ import { view } from "./view.js";
 const HEIGHT = 340;
 const MAX_LABELS = 48;
 const MAX_COUNTS = 24; // edges that can each show their count
+const MAX_PULSES = 100;
+const PULSE = 0.6; // the part of its afterglow in which an edge's latest message is seen to travel
 const MAX_NAME = 22;
 const SIZES = { group: 1.6, agent: 1, trail: 0.6, outside: 0.6 };
 
@@ -27,6 +29,12 @@ function loop(node) {
   const outward = Math.atan2(node.y, node.x);
   const angles = Array.from({ length: 25 }, (_, step) => outward - 0.86 - (step * Math.PI) / 18);
   return { xs: angles.map((a) => centre.x + 15 * Math.cos(a)), ys: angles.map((a) => centre.y + 15 * Math.sin(a)) };
+}
+
+function pointOn({ xs, ys }, share) {
+  const place = share * (xs.length - 1);
+  const between = (values) => values[Math.floor(place)] * (1 - (place % 1)) + values[Math.ceil(place)] * (place % 1);
+  return { x: between(xs), y: between(ys) };
 }
 
 function label(node) {
@@ -71,6 +79,7 @@ class FlowPainter {
       edges: figure.layer("multi_line", stroke, { line_color: theme.edge }, { line_policy: "interp" }),
       lit: figure.layer("multi_line", [...stroke, "line_color"], {}),
       heads: figure.layer("scatter", heads, { marker: "triangle", line_color: null }),
+      pulses: figure.layer("scatter", ["x", "y", "fill_color"], { size: 10, line_color: theme.paper, line_width: 1.5 }),
       counts: figure.layer("text", ["x", "y", "text"], {
         ...font, ...backed, text_color: theme.faint, text_font_size: "11px", text_align: "center",
       }),
@@ -96,6 +105,8 @@ class FlowPainter {
       ...edges.map((edge) => ({ ...edge.head, fill_color: theme.edge, fill_alpha: edge.line_alpha })),
       ...lit.map((edge) => ({ ...edge.head, fill_color: frame.traffic, fill_alpha: edge.glow })),
     ]);
+    const travelling = edges.length <= MAX_PULSES ? lit.filter((edge) => edge.heat > 1 - PULSE) : [];
+    layers.pulses(travelling.map((edge) => ({ ...pointOn(edge, (1 - edge.heat) / PULSE), fill_color: frame.traffic })));
     layers.counts(edges.length <= MAX_COUNTS ? edges.map((edge) => edge.middle) : []);
     const halo = (node) => ({ ...node, size: node.size * 1.45, fill_color: frame.traffic, fill_alpha: 0.35 * node.heat });
     layers.halos(nodes.filter((node) => node.heat > 0 && node.total).map(halo));
@@ -141,14 +152,13 @@ class FlowPainter {
       const { xs, ys } = source === target ? loop(from) : arc(from, to, frame.edges.length > 200 ? 4 : 20);
       const line_width = (1 + 2.2 * Math.sqrt(count / most)) * Math.max(crowding, 0.4);
       const angle = Math.atan2(ys.at(-1) - ys.at(-2), xs.at(-1) - xs.at(-2)) - Math.PI / 2;
-      const middle = Math.floor(xs.length * (source === target ? 0.5 : 0.6));
       const text = count.toLocaleString("en");
       return {
         source, heat, xs, ys, line_width,
         line_alpha: crowding,
-        glow: Math.sqrt(heat * crowding),
+        glow: heat * Math.sqrt(crowding),
         head: { x: xs.at(-1), y: ys.at(-1), size: 4 + 2.2 * line_width, angle },
-        middle: { x: xs[middle], y: ys[middle], text },
+        middle: { ...pointOn({ xs, ys }, source === target ? 0.5 : 0.62), text },
         tip: `${from.name} → ${to.name}: ${text}`,
       };
     });

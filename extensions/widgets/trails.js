@@ -36,9 +36,10 @@ class ChartPainter {
       area: figure.layer("patches", ["xs", "ys", "fill_color"], { fill_alpha: 0.13, line_color: null }),
       curves: figure.layer("multi_line", [...stroke, "line_width"], { line_join: "round" }),
       heads: figure.layer("scatter", ["x", "y", "fill_color"], { size: 8, line_color: theme.paper }, {}),
-      thresholds: figure.layer("multi_line", stroke, { line_dash: [5, 4], line_width: 1.3 }),
-      labels: figure.layer("text", ["x", "y", "text", "text_color", "text_baseline", "y_offset"], {
+      thresholds: figure.layer("multi_line", stroke, { line_dash: { value: [5, 4] }, line_width: 1.3 }),
+      labels: figure.layer("text", ["x", "y", "text", "text_baseline", "y_offset"], {
         x_offset: 6,
+        text_color: theme.ink,
         text_font: theme.font,
         text_font_size: "11px",
         background_fill_color: theme.paper,
@@ -79,7 +80,6 @@ class ChartPainter {
         x: frame.start,
         y: value,
         text: label,
-        text_color: frame.threshold,
         ...(value > 0.8 * chart.top ? { text_baseline: "top", y_offset: 3 } : { text_baseline: "bottom", y_offset: -3 }),
       })),
     );
@@ -110,7 +110,7 @@ class TrailsPainter {
     const count = frame.charts.length;
     if (count !== this.charts.length) {
       this.remove();
-      this.charts = frame.charts.map((_, row) => this.make(Math.max(100, Math.floor(240 / count)), row === count - 1));
+      this.charts = frame.charts.map((_, row) => this.make(Math.max(105, Math.floor(260 / Math.max(count, 1.2))), row === count - 1));
     }
     this.empty.hidden = count > 0;
     setText(this.note, frame.note);

@@ -31,6 +31,7 @@ export function view(Painter) {
       const frame = JSON.parse(new TextDecoder().decode(model.get("frame")));
       await painter.paint(frame);
       root.dataset.time = frame.time;
+      root.dataset.notice = model.get("behind") ? `Showing t = ${frame.time.toFixed(2)} s while the run is ahead` : "";
       if (performance.now() - answeredAt > ANSWER_MS) {
         answeredAt = performance.now();
         model.send("seen");
@@ -66,7 +67,7 @@ export function view(Painter) {
     observers[0].observe(root);
     observers[1].observe(root);
     observers[2].observe(document.body, { attributes: true });
-    model.on("change:frame", invalidate);
+    model.on("change:frame change:behind", invalidate);
     load(model, life.signal).then((loaded) => {
       Bokeh = loaded;
       pump();
@@ -74,7 +75,7 @@ export function view(Painter) {
 
     return () => {
       life.abort();
-      model.off("change:frame", invalidate);
+      model.off("change:frame change:behind", invalidate);
       observers.forEach((observer) => observer.disconnect());
       painter?.remove();
     };

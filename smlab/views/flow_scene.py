@@ -15,7 +15,7 @@ from smlab.core.errors import whole
 from smlab.history.flow import OUTSIDE, count_flows
 from smlab.views import palette
 from smlab.views.cast import Cast
-from smlab.views.ring import Ring
+from smlab.views.ring import Ring, downstream
 from smlab.views.scene import Scene, counted
 
 FOLD = 16
@@ -159,9 +159,15 @@ class FlowScene(Scene[FlowFrame]):
         return FlowFrame(t, nodes, edges, colours, palette.TRAFFIC, caption)
 
     def _seat(self, keys: list[Key]) -> None:
-        groups = self._cast.groups
+        groups = {key: self._cast.groups.get(key[1], key) if key[0] == "agent" else key for key in keys}
+        traffic: Counter[tuple[Hashable, Hashable]] = Counter()
+        for (source, target), count in self._counts.items():
+            if source in groups and target in groups and source[0] != "outside":
+                traffic[groups[source], groups[target]] += count
+        rank = {group: place for place, group in enumerate(downstream(groups.values(), traffic))}
+        keys = sorted(keys, key=lambda key: rank[groups[key]])
         self._places = {
-            **self._outer.seat({key: groups.get(key[1], key) for key in keys if key[0] != "trail"}),
+            **self._outer.seat({key: groups[key] for key in keys if key[0] != "trail"}),
             **self._inner.seat({key: key for key in keys if key[0] == "trail"}),
         }
 

@@ -30,7 +30,7 @@ class Gauge:
 
     def trace(self, table: Table, start: float, t: float, span: float) -> tuple[NDArray[Any], NDArray[Any]]:
         """Times from `start` to `t`, and the value at each."""
-        table, step = table[~table["claimed"]], 2.0 ** math.floor(math.log2(span / _SAMPLES))
+        step = 2.0 ** math.floor(math.log2(span / _SAMPLES))
         kept = (self._times > start) & (self._times < t)
         times, values = self._times[kept], self._values[kept]
         since = times[-1] if len(times) else start
@@ -39,19 +39,20 @@ class Gauge:
             jumps = np.r_[table["start"], table["end"]]
             fresh = np.unique(np.r_[fresh, jumps, np.nextafter(jumps, 0)])
         fresh = fresh[(fresh > since) & (fresh < t)]
-        first, *middle, last = self._sample(table, np.r_[start, fresh, t])
+        [first], (*middle, last) = self._sample(table, np.r_[start]), self._sample(table, np.r_[fresh, t])
         self._times, self._values = np.r_[times, fresh], np.r_[values, middle]
         return np.r_[start, self._times, t], np.r_[first, self._values, last]
 
     def _sample(self, table: Table, times: NDArray[Any]) -> NDArray[Any]:
         values = []
         for block in np.array_split(times, min(len(times), 1 + len(table) * len(times) // _BLOCK)):
-            live = (table["start"][:, None] <= block) & (block < table["end"][:, None])
+            rows = table.compress((table["start"] <= block[-1]) & (table["end"] > block[0]) & ~table["claimed"])
+            live = (rows["start"][:, None] <= block) & (block < rows["end"][:, None])
             count = live.sum(axis=0)
             if self._aggregation in ("count", "any"):
                 values.append(count if self._aggregation == "count" else count > 0)
                 continue
-            levels = intensities(table, block) * live
+            levels = intensities(rows, block) * live
             total = levels.max(axis=0, initial=0) if self._aggregation == "max" else levels.sum(axis=0)
             values.append(total / np.maximum(count, 1) if self._aggregation == "avg" else total)
         return np.concatenate(values).astype(float)

@@ -20,6 +20,7 @@ from smlab.views.widgets import Canvas, Panel
 _RATE = 50  # frames a second, at most
 _CLOCK_INTERVAL = 0.1
 _READING = 0.015  # real seconds that one frame may spend on the log
+_READING_AT_REST = 0.08
 _AFTERGLOW = 1.5  # real seconds that an edge stays lit in play
 
 
@@ -54,7 +55,8 @@ class LiveView(Panel):
         }
 
     def _draw(self) -> bool:
-        self._canvas.show(self.scene.latest(_READING))
+        frame = self.scene.latest(_READING_AT_REST if self._pacer.resting else _READING)
+        self._canvas.show(frame, self.scene.behind)
         self._pacer.expect_answer()
         if not self.scene.board.playing or time.monotonic() - self._clock_at >= _CLOCK_INTERVAL:
             self._clock_at = time.monotonic()

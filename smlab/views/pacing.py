@@ -15,6 +15,7 @@ from smlab.board import Board
 _BUSY_SHARE = 0.05  # of real time, for all views together, while the run wants it all
 _SPARE_SHARE = 0.4
 _BUSY_INTERVAL = 0.125
+_GLANCE = 0.002  # a cell may write by the million, so most writes only note the time
 _QUIET = 0.1  # a run that has said nothing for this long is over
 _PATIENCE = 5.0  # how long a page may leave frames unanswered before they thin out
 
@@ -34,8 +35,8 @@ class Pacer:
         with contextlib.suppress(RuntimeError):  # a script has no loop, and no page to draw on either
             self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
-        self._armed = self._closed = False
-        self._drawn_at = self._changed_at = self._elsewhere_at = self._cost = 0.0
+        self._armed = self._closed = self._drawing = self._elsewhere = False
+        self._drawn_at = self._considered_at = self._changed_at = self._cost = 0.0
         self._drawn_time, self._drawn_playing = board.now, board.playing
         self._unanswered_since: float | None = None
         self._unobserve = board.observe(self.poke)
@@ -50,12 +51,19 @@ class Pacer:
     def poke(self) -> None:
         """The board may have changed."""
         self._changed_at = now = time.monotonic()
-        if threading.get_ident() != self._thread:
-            self._elsewhere_at = now
-        if now - self._drawn_at >= self._interval and now >= self._due(now):
-            self._redraw()
-        else:
+        self._elsewhere = threading.get_ident() != self._thread
+        if now >= self._considered_at + _GLANCE:
+            self._considered_at = now
+            if now >= self._due():
+                self._redraw()
+                return
+        if not self._armed:
             self._arm()
+
+    @property
+    def resting(self) -> bool:
+        """Whether the board has stopped, so that time spent on drawing is taken from no run."""
+        return not self._board.playing and time.monotonic() - self._changed_at > _QUIET
 
     def expect_answer(self) -> None:
         """A frame has gone to the page. If the page is closed or hidden, play need not keep sending them."""
@@ -64,27 +72,27 @@ class Pacer:
     def answered(self) -> None:
         self._unanswered_since = None
 
-    def _due(self, now: float) -> float:
+    def _due(self) -> float:
         board, wait = self._board, self._interval
-        paced = board.playing and board.now - self._drawn_time >= 0.8 * board.driver.speed * (
-            self._changed_at - self._drawn_at
-        )
-        if paced or now - self._changed_at > _QUIET or board.playing != self._drawn_playing:
-            wait = max(wait, self._cost * len(_pacers) / _SPARE_SHARE if board.playing else self._cost)
-        else:
+        expected = board.driver.speed * max(self._changed_at - self._drawn_at, _GLANCE)
+        if board.playing and board.now - self._drawn_time >= 0.8 * expected:  # play is keeping its pace
+            wait = max(wait, self._cost * len(_pacers) / _SPARE_SHARE)
+        elif not self.resting and board.playing == self._drawn_playing:
             wait = max(wait, _BUSY_INTERVAL, self._cost * len(_pacers) / _BUSY_SHARE)
         if board.playing and self._unanswered_since:
             wait = max(wait, (self._drawn_at - self._unanswered_since - _PATIENCE) / 2)
         return self._drawn_at + wait
 
     def _redraw(self) -> None:
-        began = time.monotonic()
+        began, self._drawing = time.monotonic(), True
         try:
             unfinished = self._draw()
         except Exception:  # a fault in a picture must not end the run
             self.close()
             traceback.print_exc()
             return
+        finally:
+            self._drawing = False
         self._drawn_at, self._drawn_time, self._drawn_playing = (
             time.monotonic(),
             self._board.now,
@@ -114,8 +122,8 @@ class Pacer:
         self._disarm()
         now = time.monotonic()
         # The log must not be read while another thread writes it.
-        elsewhere = now - self._elsewhere_at < 5 * _QUIET or self._board.runtime.scheduler.is_running()
-        if elsewhere or now < self._due(now):
+        elsewhere = self._elsewhere and now - max(self._changed_at, self._drawn_at) < 5 * _QUIET
+        if elsewhere or self._drawing or self._board.runtime.scheduler.is_running() or now < self._due():
             self._arm()
         elif not self._closed:
             self._redraw()

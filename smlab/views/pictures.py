@@ -50,7 +50,7 @@ class _Sheet:
         mask = Image.new("L", (100 * _SCALE, 16 * _SCALE))
         ImageDraw.Draw(mask).text((50 * _SCALE, 8 * _SCALE), text, 255, _font(11), "mm")
         [(x, y)] = _scaled([at - (8 + 50j)])
-        self._pen.bitmap((x, y), mask.rotate(90, expand=True), _FAINT)
+        self._pen.bitmap((round(x), round(y)), mask.rotate(90, expand=True), _FAINT)
 
     def legend(self, at: Point, colours: dict[str, str]) -> None:
         for name, colour in colours.items():
@@ -78,7 +78,7 @@ def flow(frame: FlowFrame) -> bytes:
         width = (1 + 2 * math.sqrt(edge.count / most)) * min(1, size / 12 + 0.1)
         heading = (path[-1] - path[-2]) / abs(path[-1] - path[-2])
         head = [path[-1] + heading * corner * (2 + width) for corner in (1.6, -0.4 + 0.9j, -0.4 - 0.9j)]
-        for colour, alpha in ((_EDGE, min(1, 0.2 + 60 / len(frame.edges))), (frame.traffic, math.sqrt(edge.heat))):
+        for colour, alpha in ((_EDGE, min(1, 0.2 + 60 / len(frame.edges))), (frame.traffic, edge.heat)):
             sheet.line(path, colour, width, alpha)
             sheet.shape(head, colour, alpha)
     for node, centre, radius in zip(frame.nodes, centres, radii, strict=True):
@@ -138,7 +138,8 @@ def _chart(sheet: _Sheet, frame: TrailsFrame, chart: Chart, top: float) -> None:
         return complex(_across(frame, time), top + _CHART - 4 - (_CHART - 38) * value / chart.top)
 
     width = sheet.text(complex(_LEFT, top + 17), _short(chart.title), size=14)
-    sheet.legend(complex(_LEFT + width + 18, top + 18), chart.colours)
+    claimed = {"claimed": _EDGE} if any(curve.claimed for curve in chart.curves) else {}
+    sheet.legend(complex(_LEFT + width + 18, top + 18), chart.colours | claimed)
     sheet.text(complex(_RIGHT, top + 18), chart.summary, "rm", _FAINT, 11)
     sheet.upright_text(complex(14, point(0, chart.top / 2).imag), chart.axis)
     for value in (0, chart.top / 2, chart.top):
@@ -158,7 +159,7 @@ def _chart(sheet: _Sheet, frame: TrailsFrame, chart: Chart, top: float) -> None:
         left = point(frame.start, threshold.value)
         for dash in range(0, _RIGHT - _LEFT - 4, 9):
             sheet.line([left + dash, left + dash + 5], frame.threshold)
-        sheet.text(left + 6 - 9j, threshold.label, colour=frame.threshold, size=11)
+        sheet.text(left + 6 - 9j, threshold.label, size=11)
 
 
 def _across(frame: TrailsFrame, time: float) -> float:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -45,3 +46,22 @@ class Ring:
         shares = np.cumsum([0, *gaps]) / sum(gaps)
         first_group = shares[: order.count(order[0])]
         self._seats = dict(zip(groups, (shares - first_group.mean()).tolist(), strict=False))
+
+
+def downstream(groups: Iterable[Hashable], traffic: Counter[tuple[Hashable, Hashable]]) -> Iterator[Hashable]:
+    """The groups in an order that reads from the sources on, each followed by whoever hears from it most.
+
+    >>> list(downstream(["cook", "waiter", "guest"], Counter({("guest", "cook"): 5, ("cook", "waiter"): 4})))
+    ['guest', 'cook', 'waiter']
+    """
+    surplus = dict.fromkeys(groups, 0)
+    listeners: dict[Hashable, list[Hashable]] = {}
+    for (source, target), count in traffic.most_common():
+        surplus[source] += count
+        surplus[target] -= count
+        listeners.setdefault(source, []).append(target)
+    for group in sorted(surplus, key=surplus.__getitem__, reverse=True):
+        while group in surplus:
+            del surplus[group]
+            yield group
+            group = next((each for each in listeners.get(group, ()) if each in surplus), None)

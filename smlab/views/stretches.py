@@ -65,15 +65,16 @@ _decode = msgspec.msgpack.Decoder(_Change).decode
 def intensities(table: Table, times: NDArray[Any]) -> NDArray[Any]:
     """Each stretch's intensity, a row a stretch, at these times: one row for all, or a row for each."""
     elapsed = np.maximum(times - table["origin"][:, None], 0)
-    faded: NDArray[Any] = table["level"][:, None] * np.exp2(-table["halvings"][:, None] * elapsed)
-    return faded - table["slope"][:, None] * elapsed
+    level, halvings, slope = (table[column][:, None] for column in ("level", "halvings", "slope"))
+    return np.asarray(level * np.exp2(-halvings * elapsed) - slope * elapsed)
 
 
 class Stretches:
     """A stretch ends where its pheromone merges, steps, evaporates, or is claimed, given back or completed."""
 
     def __init__(self, log: EventLog, trails: tuple[str, ...]) -> None:
-        self.table: Table = np.empty(0, _STRETCH)
+        self.table: Table = np.empty(0, _STRETCH)  # the filled part of `_room`, in order of id
+        self._room = self.table
         self.signals: dict[Signal, int] = {}
         self.half_lives: dict[str, float] = {}  # the longest on each trail, or its like for other models
         self._log, self._only = log, {"topic": trails} if trails else {}
@@ -95,7 +96,7 @@ class Stretches:
                 if life and kind not in ("complete", "evaporate"):
                     self._extend(added, serial, life, time, kind == "claim", change.previous)
         if added:
-            self.table = np.concatenate([self.table, np.array(added, _STRETCH)])
+            self._append(added)
         if cuts and len(self.table):
             cut, times = np.array(list(cuts)), np.array(list(cuts.values()))
             places = np.searchsorted(self.table["id"], cut).clip(max=len(self.table) - 1)
@@ -107,10 +108,20 @@ class Stretches:
         """Forget the stretches that ended earlier, once they are worth the copying."""
         over = self.table["end"] < time
         if 4 * over.sum() > len(over):
-            for stretch, serial in self.table[over][["id", "serial"]].tolist():
+            for stretch, serial in zip(
+                self.table["id"][over].tolist(), self.table["serial"][over].tolist(), strict=True
+            ):
                 if (life := self._lives.get(serial)) and stretch == life.stretches[-1]:
                     del self._lives[serial]
-            self.table = self.table[~over]
+            self.table = self._room = self.table.compress(~over)
+
+    def _append(self, added: list[tuple[Any, ...]]) -> None:
+        filled, needed = len(self.table), len(self.table) + len(added)
+        if needed > len(self._room):
+            self._room = np.empty(2 * needed, _STRETCH)
+            self._room[:filled] = self.table
+        self._room[filled:needed] = added
+        self.table = self._room[:needed]
 
     def _begin(self, trail: str, time: float, emit: _Change) -> _Life:
         if (packed := bytes(emit.decay)) not in self._models:

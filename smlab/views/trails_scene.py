@@ -110,7 +110,7 @@ class TrailsScene(Scene[TrailsFrame]):
         half_lives = self._stretches.half_lives.values()
         if self._window or not half_lives:
             return self._window or _DEFAULT_WINDOW
-        return _round_up(min(3 * max(half_lives), 20 * min(half_lives)))
+        return _round_up(min(4 * max(half_lives), 20 * min(half_lives)))
 
     def _frame(self, t: float) -> TrailsFrame:
         span = self._span()
@@ -121,7 +121,7 @@ class TrailsScene(Scene[TrailsFrame]):
         end = max(t, self._window or min(span, 10.0))
         table = self._stretches.table
         lasting = (table["start"] <= t) & (table["end"] > start) & (table["end"] > table["start"])
-        table = table if lasting.all() else table[lasting]
+        table = table if lasting.all() else table.compress(lasting)
         trails, total = self._chosen(table)
         gauges, self._gauges = self._gauges, {}
 
@@ -136,8 +136,8 @@ class TrailsScene(Scene[TrailsFrame]):
             watches: dict[tuple[str, ...], list[Watch]] = {(): []}
             for watch in self._watches.conditions:
                 if (each := watch[0]).trail == trail:
-                    key = () if each.aggregation == "max" else (each.aggregation, each.signal_type, repr(each.tags))
-                    watches.setdefault(key, []).append(watch)
+                    measured = (each.aggregation, each.signal_type, repr(each.tags))
+                    watches.setdefault(() if each.aggregation == "max" else measured, []).append(watch)
             rows = self._matching(table, trail)
             charts.append(self._trail_chart(trail, rows, start, t, trace(rows, "max", trail), watches.pop(())))
             for key, alike in list(watches.items())[:_MAX_THRESHOLDS]:
@@ -165,22 +165,22 @@ class TrailsScene(Scene[TrailsFrame]):
             signal.trail == trail and type in (ANY, signal.type) and (not tags or tags.accepts(signal.tags))
             for signal in self._stretches.signals
         ]
-        return table if all(wanted) else table[np.array(wanted)[table["signal"]]]
+        return table if all(wanted) else table.compress(np.array(wanted)[table["signal"]])
 
     def _trail_chart(
         self, trail: str, rows: Table, start: float, t: float, strongest: tuple[Any, Any], watches: list[Watch]
     ) -> Chart:
         signals = list(self._stretches.signals)
-        order = dict.fromkeys(signal[:2] for signal in signals)
-        tints = {key: palette.SERIES[place % len(palette.SERIES)] for place, key in enumerate(order)}
-        colours = {type: colour for (owner, type), colour in tints.items() if owner == trail}
+        types = dict.fromkeys(signal.type for signal in signals if signal.trail == trail)
+        first = [*dict.fromkeys(signal.trail for signal in signals), trail].index(trail)
+        colours = {type: palette.SERIES[place % len(palette.SERIES)] for place, type in enumerate(types, first)}
         present = rows["claimed"][rows["end"] > t]
         live, claimed = int((~present).sum()), int(present.sum())
         summary = f"{live:,} live" + (f", {claimed:,} claimed" if claimed else "")
         summary += f", strongest {strongest[1][-1]:.2f}" if live else ""
         drawn = _thinned(rows)
         summary += " (a sample is drawn)" if len(drawn) < len(rows) else ""
-        curves = _curves(drawn, start, t, [tints[signals[signal][:2]] for signal in drawn["signal"].tolist()])
+        curves = _curves(drawn, start, t, [colours[signals[signal].type] for signal in drawn["signal"].tolist()])
         colour = next(iter(colours.values()), palette.GREY)
         legend = dict(list(colours.items())[: len(palette.SERIES)])
         return Chart(trail, _AXES["max"], 1.0, *strongest, colour, _thresholds(watches), summary, curves, legend)

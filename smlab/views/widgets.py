@@ -47,6 +47,7 @@ class Canvas(anywidget.AnyWidget):
     _esm = traitlets.Unicode().tag(sync=True)
     _css = traitlets.Unicode().tag(sync=True)
     frame = traitlets.Bytes().tag(sync=True)
+    behind = traitlets.Bool().tag(sync=True)  # the frame is of an earlier time than the board's
     _library_sent: ClassVar[bool] = False
 
     def __init__(self, module: str, frame: object, on_seen: Callable[[], object]) -> None:
@@ -56,9 +57,9 @@ class Canvas(anywidget.AnyWidget):
         self._on_seen, self._made_at = on_seen, time.monotonic()
         self.on_msg(self._on_message)
 
-    def show(self, frame: object) -> None:
+    def show(self, frame: object, behind: bool) -> None:
         """Send the frame, unless the page has it already."""
-        self.frame = msgspec.json.encode(frame)
+        self.frame, self.behind = msgspec.json.encode(frame), behind
         if not Canvas._library_sent and time.monotonic() - self._made_at > _PAGE_START:
             self._send_library()  # the page's request may be stuck behind the cell that runs the board
 

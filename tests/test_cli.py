@@ -1,0 +1,56 @@
+"""`smlab lab` short of the browser, which tests/browser covers, and the wheel that it runs from."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+import smlab
+from smlab import cli
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_copy_of_the_notebooks_is_writable_and_keeps_edits(tmp_path):
+    folder = tmp_path / "new" / "folder"
+    cli.copy_notebooks(folder)
+    tour = folder / cli.TOUR
+    assert tour.read_bytes() == (ROOT / "notebooks" / cli.TOUR).read_bytes()
+    tour.write_text("my work")
+    cli.copy_notebooks(folder)
+    assert tour.read_text() == "my work"
+    tour.unlink()
+    cli.copy_notebooks(folder)
+    assert tour.exists()
+
+
+def test_a_folder_that_cannot_be_made_is_a_one_line_error(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match=r"cannot put the notebooks in .*file.*; choose another --dir"):
+        cli.main(["lab", "--dir", str(tmp_path / "file")])
+
+
+def test_usage_and_version(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main([])
+    assert "usage: smlab" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["--version"])
+    assert capsys.readouterr().out == f"smlab {smlab.__version__}\n"
+
+
+def test_the_wheel_alone_is_enough_for_the_views_and_the_tour(tmp_path):
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path)
+    code = """
+import pathlib, smlab, smlab.cli
+assert pathlib.Path(smlab.__file__).parents[1].samefile(".")
+smlab.views.FlowView(smlab.Board()), smlab.views.TrailsView(smlab.Board())
+smlab.cli.copy_notebooks(pathlib.Path("copy"))
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert (tmp_path / "copy" / cli.TOUR).read_bytes() == (ROOT / "notebooks" / cli.TOUR).read_bytes()
