@@ -6,9 +6,6 @@ import asyncio
 import contextlib
 import keyword
 import math
-import sys
-import weakref
-from collections.abc import Callable
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -19,8 +16,9 @@ from IPython.display import display
 from smlab import views
 from smlab.board import Board, current_board, set_current_board
 from smlab.core.errors import number, whole
-from smlab.magics.base import SmlabMagics, hide_own_frames, magic, require_board
+from smlab.magics.base import SmlabMagics, magic, require_board
 from smlab.magics.live import show
+from smlab.magics.outputs import Outputs
 from smlab.magics.reports import clock, event_lines, progress
 
 
@@ -28,19 +26,14 @@ from smlab.magics.reports import clock, event_lines, progress
 class BoardMagics(SmlabMagics):
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
-        # Each board that shows its errors here, and how it showed them before.
-        self._adopted: weakref.WeakKeyDictionary[Board, Callable[[BaseException], object]] = (
-            weakref.WeakKeyDictionary()
-        )
+        self._outputs = Outputs(shell)
         if (board := current_board()) is not None:
-            self._adopt(board)
+            self._outputs.adopt(board)
 
     def close(self) -> None:
-        for board, show_error in self._adopted.items():
-            board.driver.show_error = show_error
+        self._outputs.close()
+        if (board := current_board()) is not None:
             board.pause()
-        if (current := current_board()) is not None:
-            current.pause()
 
     @magic
     def board(
@@ -112,7 +105,7 @@ class BoardMagics(SmlabMagics):
             %play 10
             %play inf   # as fast as possible
         """
-        board, speed = self._adopt(require_board()), number("speed", speed, 0, math.inf, positive=True)
+        board, speed = self._outputs.adopt(require_board()), number("speed", speed, 0, math.inf, positive=True)
         try:
             asyncio.get_running_loop()
         except RuntimeError:
@@ -138,22 +131,11 @@ class BoardMagics(SmlabMagics):
             raise UsageError(
                 f"%board binds its NAME in the notebook, so {name!r} will not do; try one like my_shop"
             )
-        board = self._adopt(Board(name, **arguments))
+        board = self._outputs.adopt(Board(name, **arguments))
         if (previous := current_board()) is not None:
             previous.pause()
         set_current_board(board)
         self.shell.user_ns.update({name: board, "board": board})
-
-    def _adopt(self, board: Board) -> Board:
-        self._adopted.setdefault(board, board.driver.show_error)
-        board.driver.show_error = self._show_error
-        return board
-
-    def _show_error(self, error: BaseException) -> None:
-        print("smlab: play is paused; %play continues it.", file=sys.stderr)
-        if type(error) is not KeyboardInterrupt:
-            hide_own_frames(error)
-            self.shell.showtraceback((type(error), error, error.__traceback__), tb_offset=0)
 
 
 async def _play_in_foreground(board: Board, speed: float) -> None:

@@ -78,4 +78,6 @@ class PheromoneMagics(SmlabMagics):
         ]
         if (total := sum(each.count for each in found.aggregates.values())) > len(rows):
             print(f"The strongest {len(rows):,} of {total:,}; --limit None gives them all")
+        elif not rows:
+            print("No live, unclaimed pheromone matches")
         return pd.DataFrame(rows, columns=["trail", "type", "intensity", "age", "payload", "tags"])

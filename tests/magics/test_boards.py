@@ -81,6 +81,7 @@ def test_emit_and_sniff(notebook):
         ["orders", "open", 0.4, 10, {"table": 4, "dish": "soup"}, ["urgent"]]
     ]
     assert notebook.run("%sniff --limit 1").startswith("The strongest 1 of 2")
+    assert notebook.run("%sniff orders closed").startswith("No live, unclaimed pheromone")
     assert notebook["board"].digest() == digest
 
 

@@ -110,3 +110,26 @@ def test_a_cell_keeps_each_of_its_views_until_it_runs_again(kernel):
     assert count("comm_close", kernel.last) == 0
     kernel.run("%flow --topics\n%trails a\n%trails c", "one")
     assert count("comm_close", kernel.last) == count("comm_open", first) > 0
+
+
+def test_play_from_a_button_prints_to_the_cell_that_last_ran_the_board(kernel):
+    kernel.run(TICKER)
+    kernel.run("%play 50\n%pause")
+    play = kernel.last
+    [button] = [
+        message["content"]["comm_id"]
+        for message in kernel.messages[play]
+        if message["msg_type"] == "comm_open" and "Play or pause" in str(message["content"])
+    ]
+    kernel.run("1 + 1")
+    click = {"comm_id": button, "data": {"method": "custom", "content": {"event": "click"}}}
+    kernel.client.shell_channel.send(kernel.client.session.msg("comm_msg", click))
+    assert "tick 1.0" in kernel.wait_for(play, "tick 3.0")
+
+
+def test_a_blocking_agent_is_named_before_any_interrupt(kernel):
+    kernel.run(agent("time.sleep(1000)"))
+    notice = kernel.wait_for(request := kernel.start("%play 50"), "Interrupt stops it")
+    kernel.interrupt()
+    kernel.wait_for(request, "was stopped")
+    assert "agent 'cook' has run for 3 s without awaiting (in run, line 5)" in notice
