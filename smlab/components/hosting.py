@@ -105,6 +105,8 @@ class Host(BoardAgent):
         taken: Mail = []
         for _ in range(len(messages)):
             message = messages.popleft()
+            if message.id < self.world.first_event and message.sender in ids:
+                continue  # from a namesake in the world that this one replaced
             if message.sent_at < now and wanted(message.payload):
                 self._runtime.perceive("receive", "", b"", message.id)
                 taken.append((ids.get(message.sender or "", message.sender), message.payload))
@@ -155,7 +157,7 @@ def host_world(board: Board, source: AgentCoordinator, name: str, attributes: di
         raise ValueError("this world is on a board already; add the one that it was copied from")
     coordinator = copy_for(board, source)
     environment, lock = coordinator.env, coordinator.env.async_loop_lock
-    world = World(source.env, (board, coordinator, environment, *environment.entities))
+    world = World(board, source.env, (coordinator, environment, *environment.entities))
     default_period = period or getattr(lock, "time_interval", None) or DEFAULT_PERIOD
 
     def seat_newcomers() -> dict[str, Agent]:
@@ -197,7 +199,7 @@ def host_alone(board: Board, source: Agent, n: int | None, name: str, attributes
 
     def find_seat(member: str) -> Seat:
         if member not in seats:
-            world = World(None, [board])
+            world = World(board, None, ())
             world.seat({member: copy_for(board, pristine)}, period, DEFAULT_PERIOD)
             seats[member] = world.seats[pristine.id]
         return seats[member]

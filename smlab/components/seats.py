@@ -33,14 +33,14 @@ def copy_for(board: Board, value: T) -> T:
 class World:
     """The agents that can see and address each other. `original` is the environment that was copied."""
 
-    def __init__(self, original: Environment | None, shared: Iterable[object]) -> None:
+    def __init__(self, board: Board, original: Environment | None, shared: Iterable[object]) -> None:
         self.original = original
         self.seats: dict[Identifier, Seat] = {}
         self.everyone: list[Identifier] = []
         self.ids: dict[str, Identifier] = {}
-        self.has_begun = False
+        self.has_begun, self.first_event = False, len(board.runtime.log)
         self.last_step = NO_CAUSE  # the event of the environment's latest step
-        self.kept = {id(each): each for each in shared}  # a restart never makes new ones of these
+        self.kept = {id(each): each for each in (board, *shared)}  # a restart never makes new ones of these
 
     def seat(self, named: dict[str, Agent], period: float | None, default_period: float) -> None:
         for agent in named.values():

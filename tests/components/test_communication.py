@@ -100,6 +100,15 @@ def test_a_partition_holds_gossip_until_it_heals():
     assert len(informed(agents)) == 6
 
 
+def test_a_world_hears_nothing_from_the_one_that_it_replaced():
+    plane, agents = line(3, Flooding)
+    agents[0].component(Flooding).share("news", 1)
+    board, _ = on_board(plane, 0.5)
+    world = board.add(line(3, Flooding)[0], name="node")
+    board.run(5)
+    assert informed(world.agents.values()) == []
+
+
 def test_delay_holds_a_message():
     plane, agents = line(2, Flooding)
     agents[0].component(Flooding).share("news", 1)

@@ -1,5 +1,8 @@
 import pytest
 
+import smlab
+from smlab.core.capture import Restorer
+
 DRIFT = """
 %%component Drift --role controller {options}
 def _compute(self):
@@ -49,6 +52,23 @@ def test_on_gives_it_to_running_agents_and_a_rerun_leaks_nothing(lab):
     assert lab.run(DRIFT.format(options="--on robot-1", speed=3)) == "Defined Drift, now running in 1 agent"
     lab.run("board.run(2)")
     assert lab.run(WHERE) == "[0.0, 6.0]"
+
+
+def test_the_journal_replays_cells_with_the_names_as_they_were(lab):
+    lab.run("PACE = 1")
+    lab.run(DRIFT.format(options="", speed="PACE * self.rng.random()"))
+    lab.run(WORLD.format(components="Drift") + "board.run(2.5)")
+    lab.run(DRIFT.format(options="--every 0.3", speed="-PACE"))
+    lab.run("board.run(until=5); PACE = 99")
+    board, replay = lab["board"], smlab.Board(seed=1)
+    restorer = Restorer(lambda _: replay)
+    for entry in board.runtime.journal:
+        if entry.time:
+            replay.run(until=entry.time)
+        args, kwargs = restorer.load(board.runtime.codec.thaw(entry.data))
+        getattr(replay, entry.operation)(*args, **kwargs)
+    replay.run(until=5)
+    assert replay.digest() == board.digest()
 
 
 def test_a_whole_class_and_a_base_of_ones_own(lab):
