@@ -15,8 +15,8 @@ from smlab.board import Board
 from smlab.core.errors import listed
 from smlab.magics.base import SmlabMagics, magic, require_board
 from smlab.magics.cells import Cell, same_scope
-from smlab.magics.reports import counted
 from smlab.roster import kebab_case
+from smlab.views.scene import counted
 
 # The name under which each cell, by its id, last added agents to each board.
 _added: weakref.WeakKeyDictionary[Board, dict[str, str]] = weakref.WeakKeyDictionary()

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from smlab.board import Board
+from smlab.views.scene import counted
 
 _MOST_EVENTS = 50
 _BOOKKEEPING = ("pheromone", "decay")  # payload fields that would crowd out the user's own
@@ -13,14 +14,6 @@ _BOOKKEEPING = ("pheromone", "decay")  # payload fields that would crowd out the
 
 def clock(board: Board) -> str:
     return f"t={round(board.now, 6):.15g}"
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "agent"), counted(1200, "new event")
-    ('1 agent', '1,200 new events')
-    """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def progress(board: Board, first: int) -> str:
