@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from smlab.board import Board
 from smlab.views.scene import counted
 
+__all__ = ["clock", "counted", "event_lines", "progress"]
+
 _MOST_EVENTS = 50
 _BOOKKEEPING = ("pheromone", "decay")  # payload fields that would crowd out the user's own
 
