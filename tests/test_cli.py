@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import smlab
 from smlab import cli
@@ -54,3 +57,14 @@ smlab.cli.copy_notebooks(pathlib.Path("copy"))
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert (tmp_path / "copy" / cli.TOUR).read_bytes() == (ROOT / "notebooks" / cli.TOUR).read_bytes()
+
+
+def test_binder_pins_every_dependency_within_its_range():
+    lines = (ROOT / "binder" / "requirements.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for needed in map(Requirement, project["dependencies"]):
+        pin = pins.get(canonicalize_name(needed.name))
+        assert pin and pin in needed.specifier, (
+            f"{needed}: make binder/requirements.txt again, as its first line says"
+        )

@@ -5,30 +5,39 @@ import { view } from "./view.js";
 const HEIGHT = 340;
 const MAX_LABELS = 48;
 const MAX_COUNTS = 24; // edges that can each show their count
-const MAX_PULSES = 100;
+const MAX_DETAILED = 200; // past this, edges are straight hairlines, and only lit ones have heads
+const COUNT = new Intl.NumberFormat("en");
 const PULSE = 0.6; // the part of its afterglow in which an edge's latest message is seen to travel
+const ASIDE = 16;
 const MAX_NAME = 22;
-const SIZES = { group: 1.6, agent: 1, trail: 0.6, outside: 0.6 };
+const SIZES = { group: 1.6, agent: 1, trail: 0.8, outside: 0.6 };
 
 const along = (from, to, distance) => {
   const share = distance / (Math.hypot(to.x - from.x, to.y - from.y) || 1);
   return { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share };
 };
 
-/** Bowed to one side, so that the two directions do not overlap. */
+/** Bowed towards the centre, clear of the nodes between, and a little to one side, clear of its reverse. */
 function arc(from, to, steps) {
-  const bend = { x: (from.x + to.x) / 2 - 0.08 * (to.y - from.y), y: (from.y + to.y) / 2 + 0.08 * (to.x - from.x) };
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const middle = { x: from.x + dx / 2, y: from.y + dy / 2 };
+  const length = Math.hypot(dx, dy) || 1;
+  const pull = from.kind === "trail" || to.kind === "trail" ? 0 : Math.min(0.2 * length, 0.7 * Math.hypot(middle.x, middle.y));
+  const inward = along(middle, { x: 0, y: 0 }, pull);
+  const bend = { x: inward.x - (ASIDE * dy) / length, y: inward.y + (ASIDE * dx) / length };
   const [start, end] = [along(from, bend, from.radius + 4), along(to, bend, to.radius + Math.min(11, to.radius))];
+  if (steps === 1) return { xs: [start.x, end.x], ys: [start.y, end.y] };
   const shares = Array.from({ length: steps + 1 }, (_, step) => step / steps);
   const axis = (k) => shares.map((s) => (1 - s) ** 2 * start[k] + 2 * s * (1 - s) * bend[k] + s ** 2 * end[k]);
   return { xs: axis("x"), ys: axis("y") };
 }
 
+/** On the outer side that the node's label leaves free. */
 function loop(node) {
-  const centre = along(node, { x: 0, y: 0 }, node.radius + 14);
-  const outward = Math.atan2(node.y, node.x);
-  const angles = Array.from({ length: 25 }, (_, step) => outward - 0.86 - (step * Math.PI) / 18);
-  return { xs: angles.map((a) => centre.x + 15 * Math.cos(a)), ys: angles.map((a) => centre.y + 15 * Math.sin(a)) };
+  const away = node.atSide ? (node.y >= 0 ? Math.PI / 2 : -Math.PI / 2) : node.x < 0 ? Math.PI : 0;
+  const angles = Array.from({ length: 25 }, (_, step) => away - 0.86 - (step * Math.PI) / 18);
+  const axis = (k, wave) => angles.map((angle) => node[k] + (node.radius + 14) * wave(away) - 15 * wave(angle));
+  return { xs: axis("x", Math.cos), ys: axis("y", Math.sin) };
 }
 
 function pointOn({ xs, ys }, share) {
@@ -37,13 +46,18 @@ function pointOn({ xs, ys }, share) {
   return { x: between(xs), y: between(ys) };
 }
 
+function head({ xs, ys, line_width }, fill_color, fill_alpha) {
+  const angle = Math.atan2(ys.at(-1) - ys.at(-2), xs.at(-1) - xs.at(-2)) - Math.PI / 2;
+  return { x: xs.at(-1), y: ys.at(-1), size: 4 + 2.2 * line_width, angle, fill_color, fill_alpha };
+}
+
 function label(node) {
   const text = node.name.length > MAX_NAME ? `${node.name.slice(0, MAX_NAME - 1)}…` : node.name;
-  if (node.kind !== "trail" && Math.abs(node.side) > 0.85) {
-    const x = node.x + Math.sign(node.x) * (node.radius + 7);
+  if (node.kind !== "trail" && node.atSide) {
+    const x = node.x + Math.sign(node.x) * (node.radius + 9);
     return { text, x, y: node.y, text_align: node.x > 0 ? "left" : "right" };
   }
-  return { text, x: node.x, y: node.y + (node.y > 0 ? 1 : -1) * (node.radius + 13), text_align: "center" };
+  return { text, x: node.x, y: node.y + (node.y > 0 ? 1 : -1) * (node.radius + 15), text_align: "center" };
 }
 
 function slices(node, colours) {
@@ -93,33 +107,36 @@ class FlowPainter {
   async paint(frame) {
     const width = this.root.clientWidth;
     const nodes = this.place(frame, width);
-    const edges = this.route(frame, nodes);
-    const lit = edges.filter((edge) => edge.heat > 0);
     const groups = nodes.filter((node) => node.kind === "group");
-    const { layers, theme } = this;
-    for (const edge of lit) nodes[edge.source].heat = Math.max(nodes[edge.source].heat, edge.heat);
-
-    layers.edges(edges);
-    layers.lit(lit.map((edge) => ({ ...edge, line_color: frame.traffic, line_alpha: edge.glow })));
-    layers.heads([
-      ...edges.map((edge) => ({ ...edge.head, fill_color: theme.edge, fill_alpha: edge.line_alpha })),
-      ...lit.map((edge) => ({ ...edge.head, fill_color: frame.traffic, fill_alpha: edge.glow })),
-    ]);
-    const travelling = edges.length <= MAX_PULSES ? lit.filter((edge) => edge.heat > 1 - PULSE) : [];
-    layers.pulses(travelling.map((edge) => ({ ...pointOn(edge, (1 - edge.heat) / PULSE), fill_color: frame.traffic })));
-    layers.counts(edges.length <= MAX_COUNTS ? edges.map((edge) => edge.middle) : []);
-    const halo = (node) => ({ ...node, size: node.size * 1.45, fill_color: frame.traffic, fill_alpha: 0.35 * node.heat });
-    layers.halos(nodes.filter((node) => node.heat > 0 && node.total).map(halo));
-    layers.nodes(nodes);
-    layers.slices(groups.flatMap((node) => slices(node, frame.colours)));
-    const totals = groups.map((node) => ({ ...node, text: node.total.toLocaleString("en"), text_align: "center" }));
-    layers.labels([...(nodes.length <= MAX_LABELS ? nodes : groups).map(label), ...totals]);
+    const totals = groups.map((node) => ({ ...node, text: COUNT.format(node.total), text_align: "center" }));
+    this.layers.nodes(nodes);
+    this.layers.slices(groups.flatMap((node) => slices(node, frame.colours)));
+    this.layers.labels([...(nodes.length <= MAX_LABELS ? nodes : groups).map(label), ...totals]);
+    this.paintEdges(frame, nodes, this.route(frame, nodes));
 
     const keys = Object.entries(frame.colours).map(([state, colour]) => [state, colour, "dot"]);
     this.header.show("Flow", [...keys, ["recent traffic", frame.traffic, "line"]], frame.caption);
     this.empty.hidden = nodes.length > 0;
     this.figure.box.hidden = !nodes.length;
     if (nodes.length) await this.figure.show([-width / 2, width / 2], [-HEIGHT / 2, HEIGHT / 2], frame.caption);
+  }
+
+  paintEdges({ traffic }, nodes, edges) {
+    const { layers, theme } = this;
+    const lit = edges.filter((edge) => edge.heat > 0);
+    const detailed = edges.length <= MAX_DETAILED;
+    layers.edges(edges);
+    layers.lit(lit.map(({ xs, ys, line_width, glow }) => ({ xs, ys, line_width, line_color: traffic, line_alpha: glow })));
+    layers.counts(edges.length <= MAX_COUNTS ? edges.map((edge) => ({ ...pointOn(edge, edge.middle), text: edge.text })) : []);
+    layers.heads([
+      ...(detailed ? edges : []).map((edge) => head(edge, theme.edge, edge.line_alpha)),
+      ...lit.map((edge) => head(edge, traffic, edge.glow)),
+    ]);
+    const travelling = detailed ? lit.filter((edge) => edge.heat > 1 - PULSE) : [];
+    layers.pulses(travelling.map((edge) => ({ ...pointOn(edge, (1 - edge.heat) / PULSE), fill_color: traffic })));
+    for (const { source, heat } of detailed ? lit : []) nodes[source].heat = Math.max(nodes[source].heat, heat);
+    const halo = ({ x, y, size, heat }) => ({ x, y, size: size + 11, fill_color: traffic, fill_alpha: 0.35 * heat });
+    layers.halos(nodes.filter((node) => node.heat > 0 && node.total).map(halo));
   }
 
   place(frame, width) {
@@ -129,13 +146,15 @@ class FlowPainter {
       const radius = size * SIZES[node.kind];
       const colour = { agent: frame.colours[Object.keys(node.states)[0]], group: this.theme.paper }[node.kind];
       return {
-        ...node,
+        name: node.name,
+        kind: node.kind,
+        states: node.states,
         x: node.x * reach,
         y: node.y * (HEIGHT / 2 - 50),
-        side: node.x,
+        atSide: Math.abs(node.x) > 0.85,
         radius,
         size: 2 * radius,
-        marker: { trail: "hex", outside: "square" }[node.kind] ?? "circle",
+        marker: { trail: "diamond", outside: "square" }[node.kind] ?? "circle",
         fill_color: colour ?? this.theme.faint,
         total: Object.values(node.states).reduce((sum, count) => sum + count, 0),
         tip: describe(node),
@@ -144,21 +163,19 @@ class FlowPainter {
     });
   }
 
-  route(frame, nodes) {
-    const most = Math.max(1, ...frame.edges.map((edge) => edge[2]));
-    const crowding = Math.min(1, 0.15 + 50 / frame.edges.length);
-    return frame.edges.map(([source, target, count, heat]) => {
+  route({ edges }, nodes) {
+    const most = Math.max(1, ...edges.map((edge) => edge[2]));
+    const line_alpha = Math.min(1, 0.15 + 50 / edges.length);
+    const detailed = edges.length <= MAX_DETAILED;
+    return edges.map(([source, target, count, heat]) => {
       const [from, to] = [nodes[source], nodes[target]];
-      const { xs, ys } = source === target ? loop(from) : arc(from, to, frame.edges.length > 200 ? 4 : 20);
-      const line_width = (1 + 2.2 * Math.sqrt(count / most)) * Math.max(crowding, 0.4);
-      const angle = Math.atan2(ys.at(-1) - ys.at(-2), xs.at(-1) - xs.at(-2)) - Math.PI / 2;
-      const text = count.toLocaleString("en");
+      const { xs, ys } = source === target ? loop(from) : arc(from, to, detailed ? 20 : 1);
+      const text = count < 1000 ? `${count}` : COUNT.format(count);
       return {
-        source, heat, xs, ys, line_width,
-        line_alpha: crowding,
-        glow: heat * Math.sqrt(crowding),
-        head: { x: xs.at(-1), y: ys.at(-1), size: 4 + 2.2 * line_width, angle },
-        middle: { ...pointOn({ xs, ys }, source === target ? 0.5 : 0.62), text },
+        source, heat, xs, ys, text, line_alpha,
+        line_width: detailed ? (1 + 2.2 * Math.sqrt(count / most)) * line_alpha : 1,
+        glow: heat * Math.sqrt(line_alpha),
+        middle: source === target ? 0.55 : 0.62,
         tip: `${from.name} → ${to.name}: ${text}`,
       };
     });

@@ -60,8 +60,10 @@ export class Figure {
     if (hover) this.plot.add_tools(new this.Bokeh.HoverTool({ renderers: [renderer], tooltips: "@tip", ...hover }));
     let empty = true;
     return (rows) => {
-      if (!empty || rows.length) source.data = columns(rows);
+      if (empty && !rows.length) return;
       empty = !rows.length;
+      Object.assign(source.data, columns(rows)); // assigning `data` itself would search every value for models
+      source.change.emit();
     };
   }
 

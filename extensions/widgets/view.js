@@ -1,7 +1,10 @@
 // Turns a painter into an anywidget module: the newest frame is painted, in the page's theme, and the rest dropped.
 import { listen, load } from "./bokeh.js";
 
-const ANSWER_MS = 2000;
+const ANSWER_MS = 1000;
+const SLOW_MS = 35;
+
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 function readTheme(element) {
   const style = getComputedStyle(element);
@@ -18,7 +21,7 @@ export function view(Painter) {
     root.className = "smlab-view";
     root.textContent = "Waiting for the kernel…";
     let Bokeh, painter, theme;
-    let [stale, busy, visible, answeredAt] = [true, false, false, -Infinity];
+    let [stale, busy, visible, answeredAt, tookBefore] = [true, false, false, -Infinity, 0];
 
     async function paint() {
       stale = false;
@@ -32,23 +35,33 @@ export function view(Painter) {
       await painter.paint(frame);
       root.dataset.time = frame.time;
       root.dataset.notice = model.get("behind") ? `Showing t = ${frame.time.toFixed(2)} s while the run is ahead` : "";
-      if (performance.now() - answeredAt > ANSWER_MS) {
-        answeredAt = performance.now();
-        model.send("seen");
+    }
+
+    /** Paint while there is news. Each pause lets the page read its messages, so that they never pile up. */
+    async function pump() {
+      if (busy || !Bokeh) return;
+      busy = true;
+      try {
+        while (stale && visible && root.isConnected && !life.signal.aborted) {
+          const began = performance.now();
+          await paint();
+          await new Promise(requestAnimationFrame); // in which Bokeh draws; a hidden page waits here
+          await sleep(0);
+          const took = performance.now() - began;
+          answer(Math.min(took, tookBefore));
+          tookBefore = took;
+          if (took > SLOW_MS) await sleep(Math.min(took / 3, 100));
+        }
+      } finally {
+        busy = false;
       }
     }
 
-    function pump() {
-      if (busy || !stale || !visible || !Bokeh) return;
-      busy = true;
-      requestAnimationFrame(async () => {
-        try {
-          if (!life.signal.aborted && root.isConnected) await paint();
-        } finally {
-          busy = false;
-        }
-        if (!life.signal.aborted && root.isConnected) pump();
-      });
+    /** Tell the kernel that somebody is watching, and how long a frame takes here. */
+    function answer(milliseconds) {
+      if (performance.now() - answeredAt < ANSWER_MS || life.signal.aborted) return;
+      answeredAt = performance.now();
+      model.send({ painted: milliseconds / 1000 });
     }
 
     function invalidate() {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
+import operator
 from collections import Counter
 from collections.abc import Hashable
 
@@ -153,7 +154,7 @@ class FlowScene(Scene[FlowFrame]):
             pairs = heapq.nlargest(MAX_EDGES, pairs, key=self._last.__getitem__)
             caption += f" (the latest {MAX_EDGES:,} are drawn)"
         edges = [Edge(index[pair[0]], index[pair[1]], self._counts[pair], self._heat(pair, t)) for pair in pairs]
-        edges.sort(key=lambda edge: (edge.source, edge.target))
+        edges.sort(key=operator.attrgetter("source", "target"))
         shown = {state for tally in states.values() for state in tally}
         colours = {state: colour for state, colour in palette.STATES.items() if state in shown}
         return FlowFrame(t, nodes, edges, colours, palette.TRAFFIC, caption)

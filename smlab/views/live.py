@@ -29,7 +29,7 @@ class LiveView(Panel):
 
     def __init__(self, scene: Scene[Any], module: str, paint: Callable[[Any], bytes]) -> None:
         self.scene, self._paint = scene, paint
-        self._canvas = Canvas(module, scene.at(), lambda: self._pacer.answered())
+        self._canvas = Canvas(module, scene.at(), lambda seconds: self._pacer.answered(seconds))
         self.controls = Controls(scene.board, follow=False)
         self._clock_at = 0.0
         super().__init__([self.controls, self._canvas])

@@ -7,7 +7,6 @@ import contextlib
 import threading
 import time
 import traceback
-import weakref
 from collections.abc import Callable
 
 from smlab.board import Board
@@ -17,9 +16,8 @@ _SPARE_SHARE = 0.4
 _BUSY_INTERVAL = 0.125
 _GLANCE = 0.002  # a cell may write by the million, so most writes only note the time
 _QUIET = 0.1  # a run that has said nothing for this long is over
+_SLOWEST_PAGE = 0.5
 _PATIENCE = 5.0  # how long a page may leave frames unanswered before they thin out
-
-_pacers: weakref.WeakSet[Pacer] = weakref.WeakSet()
 
 
 class Pacer:
@@ -36,17 +34,15 @@ class Pacer:
             self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._armed = self._closed = self._drawing = self._elsewhere = False
-        self._drawn_at = self._considered_at = self._changed_at = self._cost = 0.0
+        self._drawn_at = self._considered_at = self._changed_at = self._cost = self._page_interval = 0.0
         self._drawn_time, self._drawn_playing = board.now, board.playing
         self._unanswered_since: float | None = None
         self._unobserve = board.observe(self.poke)
-        _pacers.add(self)
 
     def close(self) -> None:
         self._closed = True
         self._unobserve()
         self._disarm()
-        _pacers.discard(self)
 
     def poke(self) -> None:
         """The board may have changed."""
@@ -69,16 +65,18 @@ class Pacer:
         """A frame has gone to the page. If the page is closed or hidden, play need not keep sending them."""
         self._unanswered_since = self._unanswered_since or time.monotonic()
 
-    def answered(self) -> None:
-        self._unanswered_since = None
+    def answered(self, seconds: float) -> None:
+        """The page is watching, and takes this long over a frame. More than it can paint would only queue up."""
+        self._unanswered_since, self._page_interval = None, min(seconds, _SLOWEST_PAGE)
 
     def _due(self) -> float:
-        board, wait = self._board, self._interval
+        board, wait = self._board, max(self._interval, self._page_interval)
+        cost = self._cost * len(board.runtime.observers)  # as if each view of the board cost as much
         expected = board.driver.speed * max(self._changed_at - self._drawn_at, _GLANCE)
         if board.playing and board.now - self._drawn_time >= 0.8 * expected:  # play is keeping its pace
-            wait = max(wait, self._cost * len(_pacers) / _SPARE_SHARE)
+            wait = max(wait, cost / _SPARE_SHARE)
         elif not self.resting and board.playing == self._drawn_playing:
-            wait = max(wait, _BUSY_INTERVAL, self._cost * len(_pacers) / _BUSY_SHARE)
+            wait = max(wait, _BUSY_INTERVAL, cost / _BUSY_SHARE)
         if board.playing and self._unanswered_since:
             wait = max(wait, (self._drawn_at - self._unanswered_since - _PATIENCE) / 2)
         return self._drawn_at + wait

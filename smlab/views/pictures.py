@@ -19,6 +19,8 @@ _SCALE = 3  # drawn this large, then halved, since Pillow does not smooth lines
 _INK, _FAINT, _EDGE, _GRID = "#24292f", "#656d76", "#aab1b9", "#e6e9ec"
 _MAX_LABELS = 48
 _MAX_NAME = 22
+_CENTRE = WIDTH / 2 + 182j
+_SIDE = 0.85  # a node further out than this has its label beside it
 _LEFT, _RIGHT, _CHART = 56, WIDTH - 16, 150
 
 Point = complex  # x + y * 1j, with y pointing down
@@ -68,13 +70,16 @@ def flow(frame: FlowFrame) -> bytes:
     sheet = _Sheet(height)
     sheet.text(_RIGHT + 14j, f"t = {frame.time:g} s, {frame.caption}", "rm", _FAINT, 11)
     sheet.legend(16 + 14j, frame.colours | ({"recent traffic": frame.traffic} if frame.edges else {}))
-    centres = [complex(WIDTH / 2 + node.x * (WIDTH / 2 - 120), 182 - node.y * 112) for node in frame.nodes]
+    centres = [_CENTRE + complex(node.x * (WIDTH / 2 - 120), node.y * -112) for node in frame.nodes]
     size = min(15.0, max(2.0, 420 / max(1, len(frame.nodes))))
     radii = [size * {"group": 1.6, "agent": 1}.get(node.kind, 0.6) for node in frame.nodes]
     most = max((edge.count for edge in frame.edges), default=1)
     for edge in sorted(frame.edges, key=lambda edge: edge.heat):
         ends = centres[edge.source], centres[edge.target], radii[edge.source], radii[edge.target]
-        path = _loop(ends[0], ends[2]) if edge.source == edge.target else _arc(*ends)
+        bowed = "trail" not in (frame.nodes[edge.source].kind, frame.nodes[edge.target].kind)
+        path = (
+            _loop(frame.nodes[edge.source], ends[0], ends[2]) if edge.source == edge.target else _arc(*ends, bowed)
+        )
         width = (1 + 2 * math.sqrt(edge.count / most)) * min(1, size / 12 + 0.1)
         heading = (path[-1] - path[-2]) / abs(path[-1] - path[-2])
         head = [path[-1] + heading * corner * (2 + width) for corner in (1.6, -0.4 + 0.9j, -0.4 - 0.9j)]
@@ -86,18 +91,20 @@ def flow(frame: FlowFrame) -> bytes:
     return sheet.png()
 
 
-def _arc(start: Point, end: Point, start_radius: float, end_radius: float) -> list[Point]:
-    """Bowed to one side, so that the two directions do not overlap."""
-    bend = (start + end) / 2 + (end - start) * -0.08j
+def _arc(start: Point, end: Point, start_radius: float, end_radius: float, bowed: bool) -> list[Point]:
+    """Bowed towards the centre, clear of the nodes between, and a little to one side, clear of its reverse."""
+    middle, chord = (start + end) / 2, end - start
+    pull = min(0.2 * abs(chord) / (abs(_CENTRE - middle) or 1), 0.7) if bowed else 0
+    bend = middle + (_CENTRE - middle) * pull - 14j * chord / abs(chord)
     start += (bend - start) / abs(bend - start) * (start_radius + 3)
     end += (bend - end) / abs(bend - end) * (end_radius + 11)
     return [(1 - s) ** 2 * start + 2 * s * (1 - s) * bend + s**2 * end for s in (step / 24 for step in range(25))]
 
 
-def _loop(centre: Point, radius: float) -> list[Point]:
-    inward = complex(WIDTH / 2, 182) - centre
-    inward /= abs(inward)
-    return [centre + inward * (radius + 14 - 15 * 1j ** (0.55 + step / 9)) for step in range(25)]
+def _loop(node: Node, centre: Point, radius: float) -> list[Point]:
+    """On the outer side that the node's label leaves free."""
+    away = (-1j if node.y >= 0 else 1j) if abs(node.x) > _SIDE else math.copysign(1, node.x)
+    return [centre + away * (radius + 14 - 15 * 1j ** (0.55 + step / 9)) for step in range(25)]
 
 
 def _node(sheet: _Sheet, node: Node, centre: Point, radius: float, colours: dict[str, str], labelled: bool) -> None:
@@ -113,7 +120,7 @@ def _node(sheet: _Sheet, node: Node, centre: Point, radius: float, colours: dict
         sheet.shape([centre + radius * turn * 1j**quarter for quarter in range(4)], _FAINT)
     if not labelled:
         return
-    if node.kind != "trail" and abs(node.x) > 0.85:
+    if node.kind != "trail" and abs(node.x) > _SIDE:
         sheet.text(centre + math.copysign(radius + 6, node.x), _short(node.name), "lm" if node.x > 0 else "rm")
     else:
         sheet.text(centre + (radius + 11) * (-1j if node.y > 0 else 1j), _short(node.name), "mm")

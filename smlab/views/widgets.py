@@ -50,11 +50,11 @@ class Canvas(anywidget.AnyWidget):
     behind = traitlets.Bool().tag(sync=True)  # the frame is of an earlier time than the board's
     _library_sent: ClassVar[bool] = False
 
-    def __init__(self, module: str, frame: object, on_seen: Callable[[], object]) -> None:
+    def __init__(self, module: str, frame: object, on_painted: Callable[[float], object]) -> None:
         super().__init__(
             _esm=assets.source(module), _css=assets.source("views.css"), frame=msgspec.json.encode(frame)
         )
-        self._on_seen, self._made_at = on_seen, time.monotonic()
+        self._on_painted, self._made_at = on_painted, time.monotonic()
         self.on_msg(self._on_message)
 
     def show(self, frame: object, behind: bool) -> None:
@@ -63,10 +63,11 @@ class Canvas(anywidget.AnyWidget):
         if not Canvas._library_sent and time.monotonic() - self._made_at > _PAGE_START:
             self._send_library()  # the page's request may be stuck behind the cell that runs the board
 
-    def _on_message(self, _: object, content: object, buffers: object) -> None:
+    def _on_message(self, _: object, content: Any, buffers: object) -> None:
         if content == "bokeh":
             self._send_library()
-        self._on_seen()
+        else:
+            self._on_painted(content["painted"])
 
     def _send_library(self) -> None:
         Canvas._library_sent = True
