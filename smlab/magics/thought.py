@@ -42,8 +42,13 @@ class ThoughtMagics(SmlabMagics):
         """
         variable = self._variable("%%thinker", name, rival=ThoughtProcess)
         earlier = self.shell.user_ns.get(variable)
-        function = _function_in(cell, variable)
-        thinker = Thinker(function, name, model=_model(model), settings=settings, timeout=timeout)
+        try:
+            function = _function_in(cell, variable)
+            thinker = Thinker(function, name, model=_model(model), settings=settings, timeout=timeout)
+        except BaseException:
+            if earlier is not None:  # the cell's own `def` may have taken its name
+                self.shell.user_ns[variable] = earlier
+            raise
         vars(thinker)["__smlab_source__"] = cell.source
         self.shell.user_ns[variable] = thinker
         self._update_users_of(earlier)

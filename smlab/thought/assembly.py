@@ -68,7 +68,7 @@ def load_process(
     if section is None and len(known) == 1:
         [section] = known
     elif not known:
-        raise fault(place_of(config), f"no section has a {CONVERSATIONS}")
+        raise fault(place_of(config), f"no section has a {CONVERSATIONS}; keys are case-sensitive")
     elif section is None:
         raise fault(place_of(config[known[1]]), f"there are several processes, so name one: {listed(known, 40)}")
     elif section not in known:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from smlab.board import Board, current_agent
-from smlab.core.activities import NO_CAUSE
 from smlab.core.payloads import Codec
-from smlab.core.runtime import running
 from smlab.medium.participant import Names
 from smlab.thought.turn import Scope
 
@@ -18,36 +16,31 @@ TURN = "Turn"
 _FIELDS = ("process", "conversation", "round", "item", "thinker", "changed", "removed", "wisdom")
 
 
-def follow_last_turn(scope: Scope) -> None:
-    """Make the previous turn the cause of this one, unless the agent has perceived something since."""
-    if (runtime := running()) is not None and scope.responses:
-        activity = runtime.scheduler.current
-        activity.cause = max(activity.cause, *(response.event for response in scope.responses.values()))
-
-
-def post_turn(scope: Scope, thinker: str, before: Any, after: Any) -> int:
-    """Post a partial result named after the thinker, and give its event. With no board, do nothing."""
+def post_turn(scope: Scope, thinker: str, before: Any, after: Any) -> None:
+    """Post the turn under the thinker's name, as the cause of what comes next. With no board, do nothing."""
     if (agent := current_agent()) is None:
-        return NO_CAUSE
+        return
     runtime = agent.board.runtime
     changes = _changes(runtime.codec, before, after)
     values = (scope.process, scope.conversation, scope.round, scope.item, thinker, *changes, after)
     event = len(runtime.log)
     agent.post_partial_result(thinker, TURN, dict(zip(_FIELDS, values, strict=True)))
-    return event
+    runtime.scheduler.current.cause = event
 
 
 def _changes(codec: Codec, before: Any, after: Any) -> tuple[list[Any], list[Any]]:
-    """The keys that are new or different, and those that are gone. Frozen, even arrays compare plainly."""
-    old, new = (wisdom if isinstance(wisdom, dict) else {} for wisdom in (before, after))
+    """The keys that are new or different, and those that are gone. A reducer is compared with all that it got."""
+    olds = [each for each in (before if isinstance(before, list) else [before]) if isinstance(each, dict)]
+    new = after if isinstance(after, dict) else {}
 
-    def same(key: object) -> bool:
-        try:
+    def same(old: dict[Any, Any], key: object) -> bool:
+        try:  # frozen, even arrays compare plainly
             return key in old and codec.freeze(old[key], True) == codec.freeze(new[key], True)
         except TypeError:  # the first wisdom was never posted, so it may hold anything
             return False
 
-    return [key for key in new if not same(key)], [key for key in old if key not in new]
+    changed = [key for key in new if not any(same(old, key) for old in olds)]
+    return changed, [*{key: None for old in olds for key in old if key not in new}]
 
 
 def turns(board: Board, agent: Names = None) -> pd.DataFrame:

@@ -15,7 +15,6 @@ from smlab.roster import kebab_case
 from smlab.thought.conversations import Conversation, speakers
 from smlab.thought.errors import ThoughtError
 from smlab.thought.models import as_model
-from smlab.thought.posts import follow_last_turn
 from smlab.thought.prompts import Prompts, as_library
 from smlab.thought.thinkers import Speaker, Thinker
 from smlab.thought.turn import Scope
@@ -68,9 +67,7 @@ class ThoughtProcess(Speaker):
         """The answer, from async code. Awaited by an agent, it runs on the board's clock and posts each turn."""
         __tracebackhide__ = True
         scope = Scope(self.name, RunLog(self.name, self.log_dir, verbose=self.verbose))
-        answer = await self.speak(scope, self.wisdom if wisdom is None else wisdom)
-        follow_last_turn(scope)
-        return answer
+        return await self.speak(scope, self.wisdom if wisdom is None else wisdom)
 
     async def speak(self, scope: Scope, wisdom: Any) -> Any:
         __tracebackhide__ = True

@@ -14,7 +14,7 @@ from smlab.core.runtime import label
 from smlab.thought.errors import ThinkerError
 from smlab.thought.keys import redact, showable
 from smlab.thought.models import as_model
-from smlab.thought.posts import follow_last_turn, post_turn
+from smlab.thought.posts import post_turn
 from smlab.thought.prompts import Prompts, as_library
 from smlab.thought.turn import Response, Scope, Turn
 
@@ -65,14 +65,13 @@ class Thinker(Speaker):
 
     async def speak(self, scope: Scope, wisdom: Any) -> Any:
         __tracebackhide__ = True
-        follow_last_turn(scope)
         turn, clock = Turn(self, scope, wisdom), asyncio.timeout(self.timeout)
         turn.log.note("turn", scope.place())
         try:
             turn.latest_wisdom = copy.deepcopy(wisdom)
             async with clock:
                 answer = await self._think(turn)
-            event = post_turn(scope, self.name, wisdom, answer)
+            post_turn(scope, self.name, wisdom, answer)
         except (Exception, asyncio.CancelledError) as error:
             if isinstance(error, asyncio.CancelledError) and asyncio.current_task().cancelling():  # type: ignore[union-attr]
                 raise  # any other cancellation is the thinker's own, and would end an agent as if all were well
@@ -80,9 +79,10 @@ class Thinker(Speaker):
             problem = late or f"{type(error).__name__}: {label(error)}".removesuffix(": ")
             turn.log.note("failed", problem)
             message = redact(f"thinker {self.name!r} failed in {scope.place()}: {problem}")
-            raise ThinkerError(message, thinker=self.name, wisdom=wisdom) from showable(error)
+            failure, cause = ThinkerError(message, thinker=self.name, wisdom=wisdom), showable(error)
+            raise failure.with_traceback(None if cause is None else cause.__traceback__) from cause
         turn.log.note("wisdom", answer)
-        scope.remember(self.name, Response(answer, event))
+        scope.remember(self.name, Response(answer))
         return answer
 
     async def _think(self, turn: Turn) -> Any:

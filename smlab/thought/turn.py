@@ -25,8 +25,9 @@ T = TypeVar("T")
 
 
 class Response(NamedTuple):
+    """One turn's answer. Two turns may well give the very same wisdom, but never the same response."""
+
     wisdom: Any
-    event: int  # where it was posted, on a board
 
 
 @dataclasses.dataclass

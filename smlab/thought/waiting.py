@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Callable, Coroutine, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
-from smlab.core.externals import _perform, _real_loop
+from smlab.core.externals import start
 from smlab.core.runtime import running
 
 T = TypeVar("T")
@@ -20,8 +19,7 @@ async def external(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
     __tracebackhide__ = True
     if (runtime := running()) is not None:
         return await runtime.owner.driver.externals.call(function, args, kwargs)
-    work = _perform(partial(function, *args, **kwargs))
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _real_loop(os.getpid())))
+    return await asyncio.wrap_future(start(partial(function, *args, **kwargs)))
 
 
 async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -33,6 +31,9 @@ async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     except ExceptionGroup as failures:
         first = failures.exceptions[0]
     else:
+        if (runtime := running()) is not None:  # what follows is caused by the latest thing that they did
+            activities: list[Any] = [runtime.scheduler.current, *tasks]
+            runtime.scheduler.current.cause = max(each.cause for each in activities)
         return [task.result() for task in tasks]
     raise first
 

@@ -100,7 +100,7 @@ def test_a_key_in_the_cell_stays_out_of_the_journal(notebook):
         (thought("greet-all"), "greet_all is <Thinker 'greet-all'>; pick another name"),
         ("%%thinker t\nwisdom['x'] = 1", "must return the new wisdom"),
         ("%%thinker t\ndef a(w): ...\ndef b(w): ...", "any of 'a', 'b' could be the thinker"),
-        ("%%thinker t\ndef t(): ...", "must take (wisdom) or (wisdom, turn)"),
+        ("%%thinker greet-all\ndef greet_all(): ...", "must take (wisdom) or (wisdom, turn)"),
         ("%%thinker board\nreturn 1", "pick another name"),
     ],
 )
@@ -111,6 +111,8 @@ def test_a_mistake_gets_one_line_and_loses_nothing(notebook, cell, problem):
     assert problem in output
     assert len(output.splitlines()) == 1
     assert notebook["p"]() == {"text": "Hello"}
+    notebook.run(GREET.replace("Hello", "Bye"))
+    assert notebook["p"]() == {"text": "Bye"}
 
 
 def test_in_a_kernel_it_is_called_or_awaited_and_errors_show_the_cells_line(kernel):

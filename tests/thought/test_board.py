@@ -46,6 +46,13 @@ def test_each_turn_is_posted_with_what_it_changed(board):
     assert list(board.events("external").topic) == ["model scripted"]
 
 
+def test_a_reducers_changes_are_against_all_that_it_got(board):
+    panel = [lambda w: {"a": 1, "x": 1}, lambda w: {"b": 2, "x": 2}, lambda both: {"a": 1, "b": 2, "sum": 3}]
+    board.add(ThoughtProcess([Conversation("parallel", panel)]))
+    board.run()
+    assert turns(board)[["changed", "removed"]].iloc[-1].tolist() == [["sum"], ["x"]]
+
+
 def test_a_board_with_no_turns_gives_an_empty_table(board):
     assert turns(board).empty
     assert "thinker" in turns(board)
@@ -128,6 +135,15 @@ def test_the_reducer_is_caused_by_the_last_answer_and_time_overlaps(board):
     board.run()
     results = board.events("result").set_index("topic")
     assert (agent.answer, board.now, results.cause["list"]) == ([5, 3], 5, results.id["wait-5"])
+
+
+def test_the_answer_of_an_iteration_is_caused_by_its_last_item(board):
+    board.add(
+        ThoughtProcess([Conversation("iterate-over-collection", [dict])]), wisdom={"elementsToProcess": [1, 2]}
+    )
+    board.run()
+    results = board.events("result")
+    assert list(results.cause[1:]) == list(results.id[:2])
 
 
 def test_a_failure_is_logged_and_no_answer_is_posted():
