@@ -35,6 +35,7 @@ class ChartPainter {
     this.layers = {
       area: figure.layer("patches", ["xs", "ys", "fill_color"], { fill_alpha: 0.13, line_color: null }),
       curves: figure.layer("multi_line", [...stroke, "line_width"], { line_join: "round" }),
+      emits: figure.layer("scatter", ["x", "y", "fill_color"], { size: 5, line_color: null }),
       heads: figure.layer("scatter", ["x", "y", "fill_color"], { size: 8, line_color: theme.paper }, {}),
       thresholds: figure.layer("multi_line", stroke, { line_dash: { value: [5, 4] }, line_width: 1.3 }),
       labels: figure.layer("text", ["x", "y", "text", "text_baseline", "y_offset"], {
@@ -53,7 +54,7 @@ class ChartPainter {
   async paint(frame, chart) {
     const { layers, theme } = this;
     const line_alpha = Math.min(1, 0.3 + 40 / chart.curves.length);
-    const curves = chart.curves.map(([start, end, levels, before, colour, claimed, live]) => ({
+    const curves = chart.curves.map(([start, end, levels, before, colour, claimed, live, emitted]) => ({
       xs: [start, ...levels.map((_, step) => start + ((end - start) * step) / (levels.length - 1))],
       ys: [before, ...levels],
       line_color: claimed ? theme.edge : colour,
@@ -61,10 +62,12 @@ class ChartPainter {
       line_alpha,
       claimed,
       live,
+      emit: emitted && { x: start, y: levels[0], fill_color: colour },
     }));
     const faint = curves.length ? { line_width: 1, line_alpha: 0.3 } : { line_width: 1.7, line_alpha: 1 };
     layers.area([{ xs: [frame.start, ...chart.times, frame.time], ys: [0, ...chart.values, 0], fill_color: chart.colour }]);
     layers.curves([{ xs: chart.times, ys: chart.values, line_color: chart.colour, ...faint }, ...curves]);
+    layers.emits(curves.map((curve) => curve.emit).filter(Boolean));
     layers.heads(
       curves.filter((curve) => curve.live).map(({ ys, line_color, claimed }) => ({
         x: frame.time,

@@ -160,6 +160,8 @@ def _chart(sheet: _Sheet, frame: TrailsFrame, chart: Chart, top: float) -> None:
         path = [point(curve.start + step * place, level) for place, level in enumerate(curve.levels)]
         colour = _EDGE if curve.claimed else curve.colour
         sheet.line([point(curve.start, curve.before), *path], colour, 1.5, min(1, 0.3 + 40 / len(chart.curves)))
+        if curve.emitted:
+            sheet.disc(path[0], 2.2, curve.colour)
         if curve.live:
             sheet.disc(path[-1], 3, colour)
     for threshold in chart.thresholds:

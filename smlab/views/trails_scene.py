@@ -39,6 +39,7 @@ class Curve(msgspec.Struct, array_like=True):
     colour: str
     claimed: bool
     live: bool  # it goes on at the frame's time
+    emitted: bool  # it starts with an emit
 
 
 class Threshold(msgspec.Struct):
@@ -221,7 +222,8 @@ def _curves(rows: Table, start: float, t: float, colours: list[str]) -> list[Cur
     levels = intensities(rows, starts[:, None] + (ends - starts)[:, None] * _POINTS)
     befores = np.where(np.isnan(rows["before"]) | (rows["start"] < start), levels[:, 0], rows["before"])
     columns = [column.tolist() for column in (starts, ends, levels.round(3), befores.round(3))]
-    return list(map(Curve, *columns, colours, rows["claimed"].tolist(), (rows["end"] > t).tolist()))
+    flags = [flag.tolist() for flag in (rows["claimed"], rows["end"] > t, rows["origin"] == starts)]
+    return list(map(Curve, *columns, colours, *flags))
 
 
 def _decimals(span: float) -> int:

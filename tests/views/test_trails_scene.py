@@ -89,6 +89,7 @@ def test_a_curve_decays_jumps_at_a_merge_and_is_marked_while_claimed():
         (20, 30, 0.3, 0.3, 0.15, True, False),
         (30, 35, 0.15, 0.15, 0.106, False, True),
     ]
+    assert [curve.emitted for curve in chart.curves] == [True, True, False, False]
     assert {value for time, value in zip(chart.times, chart.values, strict=True) if 20 < time < 30} == {0}
 
 
