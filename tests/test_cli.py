@@ -65,6 +65,4 @@ def test_binder_pins_every_dependency_within_its_range():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for needed in map(Requirement, project["dependencies"]):
         pin = pins.get(canonicalize_name(needed.name))
-        assert pin and pin in needed.specifier, (
-            f"{needed}: make binder/requirements.txt again, as its first line says"
-        )
+        assert pin and pin in needed.specifier, f"{needed}: make binder/requirements.txt again, as its header says"
