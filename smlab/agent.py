@@ -21,7 +21,8 @@ from smlab.core.payloads import encode
 from smlab.core.runtime import label
 from smlab.life import Life
 from smlab.medium.claims import Claim
-from smlab.medium.journalling import journalled
+from smlab.medium.journalling import journalled, journalled_code
+from smlab.medium.launching import Launcher
 from smlab.medium.mail import Message
 from smlab.medium.participant import Participant
 from smlab.medium.reactions import Reaction, find_reactions
@@ -50,7 +51,7 @@ class _OffBoard:
 _OFF_BOARD: Any = _OffBoard()
 
 
-class Agent(Participant):
+class Agent(Participant, Launcher):
     """Subclass it, and write `async def run(self)`, handlers marked `@when` or `@every`, or both.
 
     An agent completes when `run` returns, unless it has handlers; then it lives until `stop()`.
@@ -108,6 +109,15 @@ class Agent(Participant):
     def __setattr__(self, name: str, value: object) -> None:
         if name in MEMBERS:
             refuse_member(type(self), name)
+        scheduler = self._scheduler
+        if scheduler is not _OFF_BOARD and scheduler.current is scheduler.outside and not self._actor.dead:
+            self._assign(name, value)
+        else:
+            _set_attribute(self, name, value)
+
+    @journalled_code
+    def _assign(self, name: str, value: object) -> None:
+        """An assignment from a cell changes the run, so a replay must make it too."""
         _set_attribute(self, name, value)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -283,7 +293,15 @@ class Agent(Participant):
         )
         if unmet := [each for each in promises if not each.met(final)]:
             self.post_status_update(AgentState.AWAITING_PROMISE, "; ".join(map(str, unmet)))
-        met = await self._await_promises(lambda: [each for each in promises if not each.met(final)], deadline)
+
+        def all_met() -> bool:
+            while unmet and unmet[-1].met(final):  # so that each wake-up does not go through them all
+                unmet.pop()
+            if not unmet:  # a partial result may since have replaced a final one
+                unmet.extend(each for each in promises if not each.met(final))
+            return not unmet
+
+        met = await self._await_promises(all_met, lambda: [p for p in promises if not p.met(final)], deadline)
         if met and promises:
             self._scheduler.current.cause = max(each.delivery for each in promises)
         return met
@@ -291,26 +309,28 @@ class Agent(Participant):
     async def next_result(self, attribute: str, timeout: float | None = None) -> Result | None:
         """Each result for one promise in turn, with its `kind` and `data`; `None` if none comes in time."""
         promise, deadline = self.promise(attribute), None if timeout is None else self._deadline(timeout)
-        if not await self._await_promises(lambda: [] if promise.unread else [promise], deadline):
+        if not await self._await_promises(
+            lambda: bool(promise.unread), lambda: [] if promise.unread else [promise], deadline
+        ):
             return None
         self._scheduler.current.cause = delivery = promise.unread.popleft()
         return self._medium.results.read(delivery)
 
     @primitive
     def _await_promises(
-        self, unmet: Callable[[], list[Promise]], deadline: float | None
+        self, done: Callable[[], bool], unmet: Callable[[], list[Promise]], deadline: float | None
     ) -> Generator[object, None, bool]:
         awaited, waiters, task = self._medium.results.awaited, self._actor.promise_waiters, self._scheduler.current
         awaited[unmet] = self.name
         try:
-            while unmet():
+            while not done():
                 yield waiters if deadline is None else waiters.until(self._scheduler, deadline)
                 if deadline is not None and self.now >= deadline:
                     break
         finally:
             waiters.leave(task)
             del awaited[unmet]
-        return not unmet()
+        return done()
 
     @journalled
     def stop(self) -> None:
@@ -322,7 +342,7 @@ class Agent(Participant):
 
 
 _set_attribute = object.__setattr__
-MEMBERS = frozenset(name for name in dir(Agent) if not name.startswith("__")) - {"run"}
+MEMBERS = frozenset(name for name in dir(Agent) if not name.startswith("__")) - {"run", *vars(Launcher)}
 
 
 def is_added(agent: Agent) -> bool:

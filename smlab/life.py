@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -55,8 +56,15 @@ class Life(Actor):
                 scheduler.soon(self._complete, scheduler.current.cause)
 
     def task_ended(self, task: Task) -> None:
+        if self.ended or self._stopping:
+            self._abort_late_tasks()
         if not self.tasks and not any(isinstance(each, Handler) for each in self.cleanups):
             self._complete(task.cause)
+
+    def _abort_late_tasks(self) -> None:
+        """Code that unwinds can still start tasks. They are the newest, and nobody has cancelled them."""
+        for task in [*itertools.takewhile(lambda each: not each.cancelling(), reversed(self.tasks.values()))]:
+            task.abort()
 
     def _complete(self, cause: int) -> None:
         runtime = self._medium.runtime

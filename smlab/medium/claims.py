@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from smlab.core.activities import Actor, Call
@@ -54,13 +54,15 @@ class Claims:
 
     def __init__(self, runtime: Runtime, pheromones: Pheromones) -> None:
         self.open: dict[int, Lease] = {}
+        self._held: dict[Actor, set[int]] = {}
         self._runtime, self._scheduler, self._pheromones = runtime, runtime.scheduler, pheromones
 
     def claim(self, trail: str, type: str, seconds: float, order: str, settle: Callable[..., Any]) -> Claim | None:
         runtime, store, now = self._runtime, self._pheromones, self._scheduler.now
         selection = store.select(trail, type)
         if not selection.entries:
-            store.sensors.retire(selection)
+            if selection.idle():
+                store.sensors.retire(selection)
             runtime.record("miss", trail, encode({"type": type}))
             return None
         entry = selection.oldest() if order == "oldest" else selection.strongest(now)
@@ -77,9 +79,8 @@ class Claims:
             }
         )
         event = store.remove([pheromone], lambda: runtime.perceive("claim", trail, blob, pheromone.written))
-        if not selection.entries:
-            store.sensors.retire(selection)
         self.open[event] = lease = Lease(self._scheduler.current.actor, pheromone, seconds)
+        self._held.setdefault(lease.holder, set()).add(event)
         lease.timer = self._scheduler.at(now + seconds, self.settle, event, "lapse")
         return Claim(event, pheromone, runtime.codec.thaw(pheromone.payload), intensity, settle)
 
@@ -100,12 +101,15 @@ class Claims:
             lease.timer = self._scheduler.at(now + seconds, self.settle, claim, "lapse")
         else:
             del self.open[claim]
+            self._held[lease.holder].remove(claim)
+            if not self._held[lease.holder]:
+                del self._held[lease.holder]
         if action in ("release", "lapse"):
             self._pheromones.restore(pheromone, log)
         else:
             log()
         return True
 
-    def release_all(self, holders: Container[Actor]) -> None:
-        for claim in [claim for claim, lease in self.open.items() if lease.holder in holders]:
+    def release_all(self, holders: Iterable[Actor]) -> None:
+        for claim in sorted(claim for holder in holders for claim in self._held.get(holder, ())):
             self.settle(claim, "release")

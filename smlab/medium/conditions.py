@@ -12,7 +12,8 @@ from smlab.core.errors import number, one_of, text
 from smlab.medium.models import Model, Tags, from_tagged, tag_filter
 
 MAX_DEPTH = 32
-MAX_PARTS = 1_000  # conditions in one composite, at all depths, or steps in one pattern
+MAX_PARTS = 1_000  # conditions in one composite, at all depths
+MAX_STEPS = 100  # in one pattern
 AGGREGATIONS = ("max", "sum", "avg", "count", "any")
 INEQUALITIES = (">=", ">", "<=", "<")
 _LOWEST = -sys.float_info.max
@@ -78,8 +79,8 @@ class PatternCondition(Model, frozen=True, kw_only=True):
     ordered: bool = True
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.sequence) <= MAX_PARTS:
-            raise ValueError(f"sequence must have 1 to {MAX_PARTS} steps, not {len(self.sequence)}")
+        if not 0 < len(self.sequence) <= MAX_STEPS:
+            raise ValueError(f"sequence must have 1 to {MAX_STEPS} steps, not {len(self.sequence)}")
         force_setattr(self, "sequence", [_as_step(step) for step in self.sequence])
         force_setattr(self, "window_ms", number("window_ms", self.window_ms, positive=True))
 
@@ -110,6 +111,8 @@ class CompositeCondition(Model, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         one_of("operator", self.operator, ("and", "or", "not"))
+        if not isinstance(self.conditions, list | tuple):
+            raise TypeError(f"conditions must be a list, not {type(self.conditions).__name__}")
         if not self.conditions:
             raise ValueError("conditions must not be empty")
         _check_size(self.conditions)
@@ -128,6 +131,8 @@ MODELS: dict[str, type[ScentCondition]] = {
 
 def as_condition(condition: ScentCondition | Mapping[str, Any]) -> ScentCondition:
     """The condition itself, or the one that a dict describes."""
+    if isinstance(condition, Mapping) and "within_ms" in condition:  # the specification's name for it
+        condition = {"window_ms" if key == "within_ms" else key: value for key, value in condition.items()}
     return from_tagged("condition", condition, MODELS)
 
 

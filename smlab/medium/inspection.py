@@ -60,7 +60,7 @@ def _stats(medium: Medium) -> dict[str, Any]:
         "active_pheromones": sum(each.live for each in stored),
         "total_scents": len(medium.scents.by_id),
         "total_traces": sum(map(len, medium.traces.by_trail.values())),
-        "uptime_ms": milliseconds(medium.runtime.scheduler.now),
+        "uptime_ms": milliseconds(medium.runtime.scheduler.now - medium.started_at),
     }
 
 

@@ -14,6 +14,7 @@ from smlab.medium.traces import Traces
 class Medium:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self.started_at = 0.0
         self.pheromones = Pheromones(runtime)
         self.traces = Traces(runtime)
         self.scents = Scents(runtime, self.pheromones, self.traces)

@@ -65,14 +65,16 @@ Tags = TagFilter | Mapping[str, Sequence[str]] | Sequence[str] | None
 
 
 def tag_filter(tags: Tags) -> TagFilter | None:
-    """The argument as a filter. A plain list asks for all of its tags."""
-    if tags is None or isinstance(tags, TagFilter):
-        return tags
-    if not isinstance(tags, Mapping):
-        return TagFilter(all=texts("tags", tags))
-    for key in tags:
-        one_of("each key of tags", key, TagFilter.__struct_fields__)
-    return TagFilter(**tags)
+    """The argument as a filter, or `None` if it asks nothing. A plain list asks for all of its tags."""
+    if tags is None:
+        return None
+    if isinstance(tags, Mapping):
+        for key in tags:
+            one_of("each key of tags", key, TagFilter.__struct_fields__)
+        tags = TagFilter(**tags)
+    elif not isinstance(tags, TagFilter):
+        tags = TagFilter(all=texts("tags", tags))
+    return tags if tags.any or tags.all or tags.none else None
 
 
 class PheromoneSnapshot(Model, frozen=True, gc=False):

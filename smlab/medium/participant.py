@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -175,10 +175,9 @@ class Participant(Sender):
         """The traces that pass every filter, latest update first."""
         traces, names, wanted = self._medium.traces, texts("trails", trails), tag_filter(tags)
         keys, limit = texts("keys", keys), _limit(limit)
-        found = traces.matching(names, keys, wanted)
-        if prefix:
-            found = [each for each in found if each.key.startswith(text("prefix", prefix))]
-        found = heapq.nlargest(limit or len(found), found, key=lambda each: each.written)
+        start = text("prefix", prefix) if prefix else ""
+        latest = (each for each in traces.matching(names, keys, wanted) if each.key.startswith(start))
+        found = list(itertools.islice(latest, limit))
         query = {"trails": names, "keys": keys, "prefix": prefix, "tags": wanted, "limit": limit}
         self._note_read(
             "read", names, lambda: {k: v for k, v in query.items() if v}, [each.written for each in found]
@@ -248,17 +247,27 @@ class Participant(Sender):
         return models.DeregisterScentResult(scent_id, "deregistered" if found else "not_found")
 
     @journalled_code
-    def subscribe(self, scent_id: str, handler: Callable[[TriggerPayload], object]) -> None:
+    def subscribe(
+        self,
+        scent_id: str,
+        handler: Callable[[TriggerPayload], object],
+        *,
+        name: str | None = None,
+        catch_up: bool = False,
+    ) -> None:
         """Call a plain or async function with each trigger of the scent, while the board runs.
 
-        A scent may have many handlers. Subscribing a function again, or a new definition of it, replaces it.
+        A scent may have many handlers. Subscribing a function again, or a new definition of it, replaces it;
+        given a `name`, that alone says what is replaced. With `catch_up`, a level scent that has fired and
+        still holds fires once more, for this handler only.
         """
-        self._medium.scents.subscribe(text("scent_id", scent_id), handler)
+        name = None if name is None else text("name", name)
+        self._medium.scents.subscribe(text("scent_id", scent_id), handler, name, catch_up)
 
     @journalled
-    def unsubscribe(self, scent_id: str) -> None:
-        """Drop the caller's handlers for the scent."""
-        self._medium.scents.unsubscribe(text("scent_id", scent_id))
+    def unsubscribe(self, scent_id: str, *, name: str | None = None) -> None:
+        """Drop the caller's handlers for the scent, or only the one that was subscribed under `name`."""
+        self._medium.scents.unsubscribe(text("scent_id", scent_id), name)
 
     @journalled
     def measure(self, name: str, value: Any) -> None:

@@ -28,6 +28,7 @@ ACTIONS = {
     "new": "created",
 }
 REMEMBERED = 1_000  # evaporated pheromones that a sniff can still ask for
+MAX_REMEMBERED_PAYLOAD = 4_096  # bytes; one with more is forgotten at once
 
 
 class Pheromones:
@@ -55,9 +56,11 @@ class Pheromones:
             pheromone.filed_at = math.inf
             if pheromone.changes_at <= self._time:
                 pheromone.settle(self._time)
-                for sensor in self.sensors.on(pheromone.trail, pheromone.type):
+                for sensor in list(self.sensors.on(pheromone.trail, pheromone.type)):
                     sensor.drop(pheromone)
                     sensor.put(pheromone)
+                    if sensor.idle():
+                        self.sensors.retire(sensor)
             self._file(pheromone)
         self._time = now
         return now
@@ -161,6 +164,9 @@ class Pheromones:
             self._delete(pheromone)
             touched.update((sensor, False) for sensor in concerned if sensor.drop(pheromone))
         announce(touched, event, 0.0)
+        for sensor in touched:
+            if sensor.idle():
+                self.sensors.retire(sensor)
         return event
 
     def restore(self, pheromone: Pheromone, log: Callable[[], int]) -> None:
@@ -176,7 +182,7 @@ class Pheromones:
     def _delete(self, pheromone: Pheromone) -> None:
         self.catalogue.remove(pheromone)
         pheromone.filed_at = math.inf
-        if len(self._agenda) > 2 * self.catalogue.count + 1000:
+        if len(self._agenda) > 2 * self.catalogue.count + 16:
             self._agenda[:] = {entry[1]: entry for entry in self._agenda if entry[2].filed_at == entry[0]}.values()
             heapify(self._agenda)
 
@@ -184,7 +190,8 @@ class Pheromones:
         """Note its next change, or free it if it has evaporated for good."""
         if not (pheromone.live or pheromone.rises):
             self._delete(pheromone)
-            self.evaporated.append(pheromone)
+            if len(pheromone.identity) <= MAX_REMEMBERED_PAYLOAD:
+                self.evaporated.append(pheromone)
         elif pheromone.changes_at < pheromone.filed_at:
             pheromone.filed_at = pheromone.changes_at
             heappush(self._agenda, (pheromone.changes_at, pheromone.serial, pheromone))

@@ -6,17 +6,17 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
-from smlab.core.activities import NO_CAUSE
-from smlab.core.payloads import encode
+from smlab.core.payloads import Codec, encode
 from smlab.core.runtime import Runtime
 from smlab.medium import conditions as c
 from smlab.medium.models import tag_filter
 from smlab.medium.pheromones import Pheromones
 from smlab.medium.selections import Selection
 from smlab.medium.sensors import ANY, Sensor
-from smlab.medium.traces import Traces
+from smlab.medium.traces import Traces, TraceSensor
 from smlab.medium.windows import PatternWindow, RateWindow, Window
 
 W = TypeVar("W", bound=Window)
@@ -135,42 +135,28 @@ class Pattern(Probe):
 
 
 class TraceTest(Probe):
-    def __init__(self, condition: c.TraceCondition, sensor: Sensor, traces: Traces, runtime: Runtime) -> None:
+    def __init__(self, operator: str, sensor: TraceSensor) -> None:
         self.sensors = [sensor]
-        self._traces, self._thaw = traces, runtime.codec.thaw
-        self._condition = condition
-        self._expected = self._thaw(runtime.codec.freeze(condition.expected))
-        self._verdicts: dict[str, tuple[int, bool]] = {}  # by key: the write that was judged, and how
+        self._operator, self._sensor = operator, sensor
 
     def met(self, now: float) -> bool:
-        condition = self._condition
-        found = self._traces.by_trail.get(condition.trail, {})
-        if condition.key != ANY:
-            found = {condition.key: found[condition.key]} if condition.key in found else {}
-        if condition.operator in ("exists", "not_exists"):
-            return bool(found) == (condition.operator == "exists")
-        known = self._verdicts
-        self._verdicts = {
-            key: known[key]
-            if key in known and known[key][0] == each.written
-            else (each.written, self._equal(each.value))
-            for key, each in found.items()
-        }
-        some_equal = any(equal for _, equal in self._verdicts.values())
-        return some_equal if condition.operator == "value_eq" else bool(found) and not some_equal
+        present, equal = bool(self._sensor.present), bool(self._sensor.passing)
+        if self._operator in ("exists", "not_exists"):
+            return present == (self._operator == "exists")
+        return equal if self._operator == "value_eq" else present and not equal
 
-    def _equal(self, frozen: bytes) -> bool:
-        value = self._thaw(frozen)
-        for part in self._condition.field.split(".") if self._condition.field else ():
-            if not isinstance(value, Mapping) or part not in value:
-                return False
-            value = value[part]
-        try:
-            return bool(value == self._expected)
-        except ValueError:  # arrays compare element by element
-            import numpy as np
 
-            return bool(np.array_equal(value, self._expected))
+def _field_equals(codec: Codec, field: str | None, expected: Any, frozen: bytes) -> bool:
+    value = codec.thaw(frozen)
+    for part in field.split(".") if field else ():
+        if not isinstance(value, Mapping) or part not in value:
+            return False
+        value = value[part]
+    value, expected = (each.tolist() if hasattr(each, "tolist") else each for each in (value, expected))
+    try:
+        return bool(value == expected)
+    except ValueError:  # there are arrays further in, which compare element by element
+        return codec.freeze(value, True) == codec.freeze(expected, True)
 
 
 class Composite(Probe):
@@ -214,8 +200,8 @@ class Compiler:
                 return Rate(condition, self._window(RateWindow, trail, type, window_ms))
             case c.PatternCondition(sequence=steps, window_ms=window_ms, ordered=ordered):
                 return Pattern(self._window(PatternWindow, steps, window_ms, ordered))
-            case c.TraceCondition(trail=trail, key=key):
-                return TraceTest(condition, self._trace_sensor(trail, key), self._traces, self._runtime)
+            case c.TraceCondition(operator=operator):
+                return TraceTest(operator, self._trace_sensor(condition))
             case c.CompositeCondition(operator=operator, conditions=children):
                 return Composite(
                     operator, [self.compile(child) for child in children[: 1 if operator == "not" else None]]
@@ -234,11 +220,16 @@ class Compiler:
             self._pheromones.sensors.add(window)
         return window  # type: ignore[no-any-return]
 
-    def _trace_sensor(self, trail: str, key: str) -> Sensor:
-        sensors = self._traces.sensors
-        if (trail, key) not in sensors.by_key:
-            sensor = Sensor((trail, key), [(trail, key)])
-            found = self._traces.matching([trail], () if key == ANY else [key])
-            sensor.last_write = max((each.written for each in found), default=NO_CAUSE)
-            sensors.add(sensor)
-        return sensors.by_key[trail, key]
+    def _trace_sensor(self, condition: c.TraceCondition) -> TraceSensor:
+        codec, trail, name = self._runtime.codec, condition.trail, condition.key
+        expected = codec.freeze(condition.expected) if condition.operator.startswith("value") else None
+        key = (trail, name, condition.field, expected)
+        sensor = self._traces.sensors.by_key.get(key)
+        if not isinstance(sensor, TraceSensor):
+            test = partial(_field_equals, codec, condition.field, codec.thaw(expected)) if expected else None
+            sensor = TraceSensor(key, trail, name, test)
+            for trace in self._traces.matching([trail], () if name == ANY else [name]):
+                sensor.inscribed(trace.key, trace.value)
+                sensor.last_write = max(sensor.last_write, trace.written)
+            self._traces.sensors.add(sensor)
+        return sensor

@@ -16,7 +16,7 @@ from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime
 from smlab.medium.sensors import ANY
 
-_PROMISE = re.compile(r"Promise\(\s*([^\s()]+)\s+as\s+([^\s()]+)\s+from\s+([^\s()]+)\s*\)")
+_PROMISE = re.compile(r"Promise\s*\(\s*([^\s()]+)\s+as\s+([^\s()]+)\s+from\s+([^\s()]+)\s*\)")
 _OPENING = re.compile(r"\bPromise\(")
 
 
@@ -83,10 +83,12 @@ class Promise:
     @classmethod
     def parse(cls, attribute: str, value: object) -> Promise | None:
         """The promise that an attribute's text makes, if it makes one."""
-        if not isinstance(value, str) or not _OPENING.search(value):
+        if not isinstance(value, str):
             return None
         if found := _PROMISE.search(value):
             return cls(attribute, *found.groups())
+        if not _OPENING.search(value):
+            return None
         raise ValueError(f"attribute {attribute!r} must read Promise(NAME as TYPE from SOURCE), not {value!r}")
 
     def met(self, final: bool) -> bool:
@@ -106,18 +108,18 @@ class Results:
     def __init__(self, runtime: Runtime) -> None:
         self.awaited: dict[Callable[[], list[Promise]], str] = {}  # what is unmet, and who waits
         self._runtime = runtime
-        self._latest: dict[tuple[str, str, str], int] = {}  # by name, type, and source or its group
+        self._latest: dict[tuple[str, str, str], int] = {}  # under each pattern that a promise could use
         self._promises: dict[tuple[str, str, str], dict[Promise, Callable[[int], None]]] = {}
 
     def post(self, name: str, type: str, kind: ResultType, data: object, group: str) -> None:
         runtime = self._runtime
         source, frozen = runtime.scheduler.current.actor.name, msgspec.Raw(runtime.codec.freeze(data))
         event = runtime.record("result", name, encode({"type": type, "kind": kind.name, "data": frozen}))
-        self._latest[name, type, source] = self._latest[name, type, group] = event
-        if self._promises:
-            for pattern in dict.fromkeys(itertools.product((name, ANY), (type, ANY), (source, group, ANY))):
-                for deliver in list(self._promises.get(pattern, {}).values()):
-                    deliver(event)
+        patterns = dict.fromkeys(itertools.product((name, ANY), (type, ANY), (source, group, ANY)), event)
+        self._latest.update(patterns)
+        for pattern in patterns if self._promises else ():
+            for deliver in list(self._promises.get(pattern, {}).values()):
+                deliver(event)
 
     def watch(self, promise: Promise, actor: Actor, waiters: Waiters, then: Callable[[Any], None]) -> None:
         """Fill the promise for as long as the actor lasts, starting with the latest result already posted."""
@@ -140,14 +142,8 @@ class Results:
 
         self._promises.setdefault(pattern, {})[promise] = deliver
         actor.cleanups[promise] = forget
-        if (earlier := self._find(pattern)) != NO_CAUSE:
-            deliver(earlier)
-
-    def _find(self, pattern: tuple[str, str, str]) -> int:
-        if ANY not in pattern:
-            return self._latest.get(pattern, NO_CAUSE)
-        fits = (event for key, event in self._latest.items() if all(map(_fits, pattern, key)))
-        return max(fits, default=NO_CAUSE)
+        if pattern in self._latest:
+            deliver(self._latest[pattern])
 
     def read(self, event: int) -> Result:
         """The result that a `result` event posted, or that a `promise` event delivered."""
@@ -158,7 +154,3 @@ class Results:
         return Result(
             row.topic, posted["type"], row.agent, ResultType[posted["kind"]], posted["data"], row.time, event
         )
-
-
-def _fits(wanted: str, actual: str) -> bool:
-    return wanted in (ANY, actual)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -73,7 +73,8 @@ class Scent:
         self._scents, self._scheduler, self._activation = scents, scents.runtime.scheduler, activation
         self._fires_when = spec.trigger_mode != "edge_falling"
         self._level = spec.trigger_mode == "level"
-        self._armed = self._fires_when  # its memory starts false
+        self._armed = self._fires_when or self.probe.met(scents.pheromones.catch_up())  # its memory starts false
+        self._starts_at = self._scheduler.now + scents.patience
         self._checked_at = -1.0
         self._timer: Call | None = None
         self._matches = [sensor for sensor in self.probe.sensors if isinstance(sensor, Selection)]
@@ -86,7 +87,16 @@ class Scent:
 
     def start(self) -> None:
         """Look for the first time once the registering code has had its chance to subscribe."""
-        self._set_timer(self._scheduler.now)
+        self._set_timer(self._starts_at)
+
+    def welcome(self, handler: Handler, catch_up: bool) -> None:
+        """Wait no longer for a first subscriber. With `catch_up`, tell this one of a level that holds already."""
+        now = self._scents.pheromones.catch_up()
+        if now < self._starts_at:
+            self._starts_at = now
+            self.start()
+        elif catch_up and self._level and not self._armed and self.cool_at is None and self.probe.met(now):
+            self._tell([handler], now, None, "registration")
 
     def close(self) -> None:
         self._set_timer(math.inf)
@@ -104,7 +114,8 @@ class Scent:
             self._evaluate(self._scents.pheromones.catch_up(), None, False)
 
     def after_write(self, event: int, arrival: bool) -> None:
-        self._evaluate(self._scheduler.now, event, arrival)
+        if (now := self._scheduler.now) >= self._starts_at:
+            self._evaluate(now, event, arrival)
 
     def _on_timer(self) -> None:
         self._timer = None
@@ -121,7 +132,7 @@ class Scent:
             reason = "registration"
         self._checked_at, self.deaf_below = now, 0.0
         if self.probe.met(now) != self._fires_when:
-            self._armed = self._armed or self._rearm is None or self._rearm.met(now)
+            self._armed = self._armed or self._rearm is None or self.fired_at is None or self._rearm.met(now)
         elif self._armed or (again and self._level):
             self._fire(now, cause, reason)
         if self.cool_at is not None:
@@ -144,22 +155,25 @@ class Scent:
         self._timer = self._scheduler.at(when, self._on_timer) if when < math.inf else None
 
     def _fire(self, now: float, cause: int | None, reason: str) -> None:
-        runtime = self._scents.runtime
         self._armed, self.fired_at = False, now
         if self.spec.cooldown_ms:
             self.cool_at = now + self.spec.cooldown_ms / 1000
+        handlers = self._scents.handlers.get(self.id)
+        self._tell(handlers.values() if handlers else (), now, cause, reason)
+
+    def _tell(self, handlers: Collection[Handler], now: float, cause: int | None, reason: str) -> None:
+        runtime = self._scents.runtime
         if cause is None:
             cause = max(sensor.last_write for sensor in self.probe.sensors)
         value = self.probe.value(now)
         blob = encode({"value": value, "reason": reason})
-        handlers = self._scents.handlers.get(self.id)
         if not handlers:
             runtime.log.append(now, "trigger", "", self.id, cause, blob)
             return
         matches = [selection.remember() for selection in self._matches]
         context = [selection.remember() for selection in self._context] if self._context else matches
         firing = Firing(self.id, now, value, self._activation, matches, context, runtime.codec.thaw)
-        for handler in handlers.values():
+        for handler in handlers:
             event = runtime.log.append(now, "trigger", handler.actor.name, self.id, cause, blob)
             self._scheduler.ready.append(handler.call(event, TriggerPayload(firing)))
 
@@ -181,6 +195,7 @@ class Scents:
         self.compiler = Compiler(runtime, pheromones, traces)
         self.by_id: dict[str, Scent] = {}
         self.handlers: dict[str, dict[Hashable, Handler]] = {}
+        self.patience = 0.0  # seconds that a new scent waits for a first subscriber
         self._owners: dict[str, Actor] = {}
 
     def register(self, scent_id: str, spec: ScentSpec) -> Scent:
@@ -211,10 +226,13 @@ class Scents:
             self._owners.pop(scent_id).cleanups.pop(("scent", scent_id), None)
         return scent is not None
 
-    def subscribe(self, scent_id: str, function: Callable[..., object]) -> None:
+    def subscribe(self, scent_id: str, function: Callable[..., object], name: str | None, catch_up: bool) -> None:
         """Call the function, in the name of whoever is running, each time that the scent fires."""
         scheduler = self.runtime.scheduler
-        self.attach(scent_id, Handler(scheduler, scheduler.current.actor, function), _identity(function))
+        handler = Handler(scheduler, scheduler.current.actor, function)
+        self.attach(scent_id, handler, name or _identity(function))
+        if scent_id in self.by_id:
+            self.by_id[scent_id].welcome(handler, catch_up)
 
     def attach(self, scent_id: str, handler: Handler, identity: Hashable) -> None:
         """Add a handler, in place of any of the same actor and identity."""
@@ -231,11 +249,12 @@ class Scents:
 
         handler.on_close.append(forget)
 
-    def unsubscribe(self, scent_id: str) -> None:
-        """Drop the handlers that whoever is running has for the scent."""
-        actor = self.runtime.scheduler.current.actor
-        for handler in [each for each in self.handlers.get(scent_id, {}).values() if each.actor is actor]:
-            handler.close()
+    def unsubscribe(self, scent_id: str, name: str | None) -> None:
+        """Drop the handlers that whoever is running has for the scent, or only the one of this name."""
+        actor, handlers = self.runtime.scheduler.current.actor, self.handlers.get(scent_id, {})
+        for key in list(handlers) if name is None else [(actor, name)]:
+            if key in handlers and handlers[key].actor is actor:
+                handlers[key].close()
 
 
 def _identity(function: Any) -> Hashable:

@@ -26,6 +26,9 @@ class Ranking:
         self._heap = [(key(entry), entry.serial, id(entry), entry) for entry in entries]
         heapify(self._heap)
 
+    def __len__(self) -> int:
+        return len(self._heap)
+
     def add(self, entry: Pheromone) -> None:
         heappush(self._heap, (self._key(entry), entry.serial, id(entry), entry))
 
@@ -60,18 +63,20 @@ class Selection(Sensor):
     def __init__(self, key: Hashable, trail: str, type: str, tags: TagFilter | None, clock: Callable[[], float]):
         super().__init__(key, [(trail, type)])
         self.entries: dict[int, Pheromone] = {}
-        self.rising: dict[int, float] = {}  # next changes of those, live or not, that a step will raise
+        self.rising: dict[int, Pheromone] = {}  # those, live or not, that a step will raise
         self._tags, self._clock = tags, clock
         self._version = 0
         self._history: list[Pheromone] = []
         self._rankings: dict[Callable[[Pheromone], Any], Ranking] = {}
+        self._risers = Ranking(_changes_at, ())
         self._cohorts: dict[Curve, Cohort] | None = None  # kept only for more than a few
 
     def put(self, pheromone: Pheromone) -> bool:
         if self._tags is not None and not self._tags.accepts(pheromone.tags):
             return False
         if pheromone.rises:
-            self.rising[pheromone.serial] = pheromone.changes_at
+            self.rising[pheromone.serial] = riser = replace(pheromone)
+            self._risers.add(riser)
         if pheromone.live:
             self.entries[pheromone.serial] = entry = replace(pheromone)
             self._history.append(entry)
@@ -79,25 +84,30 @@ class Selection(Sensor):
                 ranking.add(entry)
             if self._cohorts is not None:
                 self._join(self._cohorts, entry)
-            if len(self._history) > 2 * len(self.entries) + 64 or (
-                self._cohorts is None and len(self.entries) > _FEW
-            ):
+            elif len(self.entries) > _FEW:
                 self._rebuild()
         return True
 
     def drop(self, pheromone: Pheromone) -> bool:
-        rose = bool(self.rising) and self.rising.pop(pheromone.serial, None) is not None
+        rose = pheromone.serial in self.rising
+        if rose:
+            self.rising.pop(pheromone.serial).ended = self._version
+            if len(self._risers) > 2 * len(self.rising):
+                self._risers = Ranking(_changes_at, self.rising.values())
         entry = self.entries.pop(pheromone.serial, None)
         if entry is None:
             return rose
         entry.ended = self._version = self._version + 1
-        if len(self._history) > 2 * len(self.entries) + 64:
+        if len(self._history) > 2 * len(self.entries) + _FEW:
             self._rebuild()
         elif self._cohorts is not None:
             self._cohorts[entry.curve].change(entry, -1, self._clock())
             if not self._cohorts[entry.curve].count:
                 del self._cohorts[entry.curve]
         return True
+
+    def idle(self) -> bool:
+        return not (self.watchers or self.entries or self.rising)
 
     def _join(self, cohorts: dict[Curve, Cohort], entry: Pheromone) -> None:
         if entry.curve not in cohorts:
@@ -140,7 +150,7 @@ class Selection(Sensor):
     def next_jump(self) -> float:
         """When an entry next evaporates or steps. Until then, every aggregate falls smoothly or stays."""
         soonest = self._first(_changes_at).changes_at if self.entries else math.inf
-        return min(soonest, min(self.rising.values(), default=math.inf))
+        return min(soonest, self._risers.first().changes_at) if self.rising else soonest
 
     def aggregate(self, aggregation: str, now: float, threshold: float) -> float:
         """The aggregate at any time before `next_jump`; exact wherever it is near `threshold`."""

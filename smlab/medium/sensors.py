@@ -39,6 +39,13 @@ class Sensor:
         """There was an emit, which offered one intensity and added another."""
         return False
 
+    def inscribed(self, key: str, value: bytes | None) -> None:
+        """The trace of this key has a new value, or has been erased."""
+
+    def idle(self) -> bool:
+        """Whether it would be no loss to retire it."""
+        return not self.watchers
+
 
 class Sensors:
     """Sensors by trail and name, where a name is a pheromone's type or a trace's key."""
@@ -54,8 +61,9 @@ class Sensors:
 
     def retire(self, sensor: Sensor) -> None:
         """Stop feeding the sensor, unless a scent still needs it."""
-        if sensor.watchers or self.by_key.pop(sensor.key, None) is None:
+        if sensor.watchers or self.by_key.get(sensor.key) is not sensor:
             return
+        del self.by_key[sensor.key]
         for trail, name in sensor.signals:
             names = self.by_trail[trail]
             names[name].remove(sensor)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import heapq
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from operator import attrgetter
 
 import msgspec
 
 from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime
 from smlab.medium.models import InscribeResult, TagFilter, Trace, milliseconds
-from smlab.medium.sensors import Sensors, announce, prepare
+from smlab.medium.sensors import Sensor, Sensors, announce, prepare
 
 TRACE_MAX_VALUE_SIZE = 1_048_576  # bytes, once frozen
+_written = attrgetter("written")
 
 
 class Inscription(msgspec.Struct, gc=False):
@@ -30,10 +33,28 @@ class Inscription(msgspec.Struct, gc=False):
     written: int  # the id of its latest inscribe
 
 
+class TraceSensor(Sensor):
+    """The keys of the traces that one condition is about, and of those among them whose value passes its test."""
+
+    def __init__(self, key: Hashable, trail: str, name: str, test: Callable[[bytes], bool] | None) -> None:
+        super().__init__(key, [(trail, name)])
+        self.present: set[str] = set()
+        self.passing: set[str] = set()
+        self._test = test
+
+    def inscribed(self, key: str, value: bytes | None) -> None:
+        self.present.discard(key)
+        self.passing.discard(key)
+        if value is not None:
+            self.present.add(key)
+            if self._test is not None and self._test(value):
+                self.passing.add(key)
+
+
 class Traces:
     def __init__(self, runtime: Runtime) -> None:
         self.sensors = Sensors()
-        self.by_trail: dict[str, dict[str, Inscription]] = {}
+        self.by_trail: dict[str, dict[str, Inscription]] = {}  # each table in the order of its updates
         self._runtime = runtime
         self._serials = itertools.count()
 
@@ -51,16 +72,27 @@ class Traces:
         blob = encode({"trace": serial, "key": key, "version": version, "value": msgspec.Raw(frozen), "tags": tags})
         event = runtime.log.append(now, "inscribe", author, trail, runtime.scheduler.current.cause, blob)
         inscription = Inscription(serial, trail, key, frozen, tags, author, version, created_at, now, event)
-        self.by_trail.setdefault(trail, {})[key] = inscription
+        table = self.by_trail.setdefault(trail, {})
+        table.pop(key, None)
+        table[key] = inscription
+        for sensor in sensors:
+            sensor.inscribed(key, frozen)
         announce(dict.fromkeys(sensors, True), event)
         return InscribeResult(f"t{serial}", "updated" if old else "created", version)
 
     def matching(
         self, trails: Sequence[str] = (), keys: Sequence[str] = (), tags: TagFilter | None = None
-    ) -> list[Inscription]:
+    ) -> Iterator[Inscription]:
+        """Latest update first, and found only as they are asked for. An empty filter keeps everything."""
+
+        def latest(table: dict[str, Inscription]) -> Iterable[Inscription]:
+            if keys:
+                return sorted((table[key] for key in keys if key in table), key=_written, reverse=True)
+            return reversed(table.values())
+
         tables = [self.by_trail.get(trail, {}) for trail in trails] if trails else self.by_trail.values()
-        found = (table[key] for table in tables for key in keys or table if key in table)
-        return [each for each in found if tags is None or tags.accepts(each.tags)]
+        found = heapq.merge(*map(latest, tables), key=_written, reverse=True)
+        return (each for each in found if tags is None or tags.accepts(each.tags))
 
     def erase(self, doomed: Sequence[Inscription]) -> None:
         """Erase these traces as one write, with an event for each trail."""
@@ -72,6 +104,8 @@ class Traces:
             del self.by_trail[each.trail][each.key]
             if not self.by_trail[each.trail]:
                 del self.by_trail[each.trail]
+            for sensor in self.sensors.on(each.trail, each.key):
+                sensor.inscribed(each.key, None)
         events = [self._runtime.record("erase", trail, encode({"keys": keys[trail]})) for trail in keys]
         if events:
             announce(sensors, events[-1])
