@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from smlab.core.errors import listed, text, warn
-from smlab.core.runtime import label, running
+from smlab.core.runtime import label
 from smlab.thought.errors import ModelError
 from smlab.thought.keys import redact, redact_content, showable
 from smlab.thought.waiting import block, external
@@ -65,8 +65,6 @@ class Model:
 
         # The journal knows a call by its name and arguments, so another model's replies are never reused.
         exchange.__qualname__ = f"model {self.name}"
-        if (runtime := running()) is not None:
-            runtime.codec.name_of(ModelError)  # a replay never meets the real error, yet must raise its class
         record = await external(exchange, repr(self), as_messages(prompt_list), options)
         cut_short = any(each.get("finish_reason") == "length" for each in record["raw"].get("choices", ()))
         if cut_short and not options.keys() & {"max_tokens", "max_completion_tokens"}:

@@ -1,5 +1,6 @@
 import pytest
 
+import smlab
 from smlab.thought import turns
 
 GREET = "%%thinker greet-all word=Hello\nreturn {**wisdom, 'text': turn.settings['word']}"
@@ -57,7 +58,8 @@ def test_on_a_board_it_is_an_agent_and_running_cells_again_replaces_it(notebook)
     notebook.run("%advance")
     board = notebook["board"]
     assert (list(board.agents), list(turns(board).wisdom)) == (["writer"], [{"text": "Bye"}])
-    assert {entry.form for entry in board.runtime.journal} == {"code"}
+    twin = smlab.fork(board)
+    assert (twin.digest(), twin.agents["writer"].answer) == (board.digest(), {"text": "Bye"})
 
 
 def test_a_new_thinker_reaches_nested_processes_but_not_an_old_board(notebook):
