@@ -73,8 +73,7 @@ class Claims:
                 "pheromone": pheromone.serial,
                 "type": pheromone.type,
                 "intensity": intensity,
-                "lease": seconds,
-                "order": order,
+                "lease": seconds, "wanted": type, "order": order,
                 "among": len(selection.entries),
             }
         )

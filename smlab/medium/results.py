@@ -52,7 +52,7 @@ class PromiseState(enum.IntEnum):
     EMPTY = 3
 
 
-_STATES = {
+STATES = {
     ResultType.RESULT: PromiseState.FINAL,
     ResultType.PARTIAL_RESULT: PromiseState.FULFILLED,
     ResultType.NO_RESULT: PromiseState.EMPTY,
@@ -127,7 +127,7 @@ class Results:
 
         def deliver(event: int) -> None:
             result = self.read(event)
-            promise.state = _STATES[result.kind]
+            promise.state = STATES[result.kind]
             promise.delivery = runtime.log.append(
                 runtime.scheduler.now, "promise", actor.name, promise.attribute, event, b""
             )

@@ -230,7 +230,7 @@ class Scents:
         """Call the function, in the name of whoever is running, each time that the scent fires."""
         scheduler = self.runtime.scheduler
         handler = Handler(scheduler, scheduler.current.actor, function)
-        self.attach(scent_id, handler, name or _identity(function))
+        self.attach(scent_id, handler, name or handler_identity(function))
         if scent_id in self.by_id:
             self.by_id[scent_id].welcome(handler, catch_up)
 
@@ -257,7 +257,7 @@ class Scents:
                 handlers[key].close()
 
 
-def _identity(function: Any) -> Hashable:
+def handler_identity(function: Any) -> Hashable:
     """The same for a function and for what running its cell again makes of it."""
     if inspect.isfunction(function) and "<" not in function.__qualname__:
         return id(function.__globals__), function.__qualname__

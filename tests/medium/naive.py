@@ -199,7 +199,7 @@ class NaiveBoard:
             if fires:
                 scent.spent = bool(scent.hysteresis)
                 scent.cool_at = now + scent.cooldown_ms / 1000 if scent.cooldown_ms else None
-                self.fired.append((id, now, self.value(scent.condition, now), self._context(scent)))
+                self.fired.append((id, now, float(self.value(scent.condition, now)), self._context(scent)))
 
     def _context(self, scent):
         thresholds = [leaf for leaf in leaves(scent.condition) if leaf["type"] == "threshold"]
