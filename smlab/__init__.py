@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from smlab.agent import Agent
 from smlab.board import Board, current_agent, current_board
-from smlab.core.errors import AgentBlocked, LivelockError, NotAwaitedError, SmlabWarning
+from smlab.core.errors import AgentBlocked, LivelockError, NotAwaitedError, ReplayError, RunFileError, SmlabWarning
 from smlab.medium.builders import (
     and_,
     avg_gte,
@@ -47,24 +47,41 @@ from smlab.medium.decay import (
     linear_decay,
     step_decay,
 )
+from smlab.medium.launching import default_args
 from smlab.medium.mail import Message
 from smlab.medium.models import TagFilter
 from smlab.medium.reactions import every, when
-from smlab.medium.results import AgentState, Log, PromiseState, Result, ResultType
+from smlab.medium.results import AgentState, Log, Promise, PromiseState, Result, ResultType
 from smlab.medium.triggers import TriggerPayload
 
 if TYPE_CHECKING:
+    from smlab.history.absences import why_not
+    from smlab.history.diffs import diff
+    from smlab.history.explanations import why
+    from smlab.history.exports import export
+    from smlab.history.files import load, save
     from smlab.history.flow import flow_graph
+    from smlab.history.forks import check_determinism, fork
+    from smlab.history.past import at
 
 __version__ = "0.1.0"
 
 # These need heavy libraries, so each loads on first use.
 _LAZY = {
     "flow_graph": "smlab.history.flow",
+    "why_not": "smlab.history.absences",
+    "diff": "smlab.history.diffs",
+    "why": "smlab.history.explanations",
+    "export": "smlab.history.exports",
+    "load": "smlab.history.files",
+    "save": "smlab.history.files",
+    "check_determinism": "smlab.history.forks",
+    "fork": "smlab.history.forks",
+    "at": "smlab.history.past",
     "load_ipython_extension": "smlab.magics",
     "unload_ipython_extension": "smlab.magics",
 }
-_PACKAGES = ("components", "decisions", "sbp", "thought", "views")
+_PACKAGES = ("components", "decisions", "sbp", "space", "thought", "views")
 
 __all__ = [
     "Agent",
@@ -81,10 +98,13 @@ __all__ = [
     "Message",
     "NotAwaitedError",
     "PatternCondition",
+    "Promise",
     "PromiseState",
     "RateCondition",
+    "ReplayError",
     "Result",
     "ResultType",
+    "RunFileError",
     "SmlabWarning",
     "StepDecay",
     "TagFilter",
@@ -92,24 +112,32 @@ __all__ = [
     "TraceCondition",
     "TriggerPayload",
     "and_",
+    "at",
     "avg_gte",
+    "check_determinism",
     "count_gte",
     "current_agent",
     "current_board",
+    "default_args",
+    "diff",
     "every",
     "exists",
     "exponential_decay",
+    "export",
     "flow_graph",
+    "fork",
     "heartbeat_stale",
     "high_load",
     "immortal",
     "linear_decay",
+    "load",
     "max_gte",
     "not_",
     "or_",
     "pattern",
     "quorum",
     "rate",
+    "save",
     "step_decay",
     "sum_gte",
     "threshold",
@@ -118,6 +146,8 @@ __all__ = [
     "trace_not_exists",
     "unless_paused",
     "when",
+    "why",
+    "why_not",
     "with_cooldown_guard",
 ]
 

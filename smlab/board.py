@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
+import os
 import random
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, overload
 
 from smlab.agent import Agent
+from smlab.checkpoints import Checkpoints
 from smlab.core.driver import Driver
-from smlab.core.errors import number, one_of, text, texts, warn, whole
+from smlab.core.errors import listed, number, one_of, text, texts, warn, whole
 from smlab.core.log import DEFAULT_MEMORY_BUDGET
 from smlab.core.params import Params
 from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime, running
 from smlab.core.streams import Streams
 from smlab.medium.journalling import journalled, journalled_code
+from smlab.medium.launching import Launcher
 from smlab.medium.medium import Medium
 from smlab.medium.participant import Names, Participant
 from smlab.medium.results import AgentState, Promise
@@ -26,6 +31,8 @@ from smlab.roster import Roster, Setup
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from smlab.core.recording import Recording
 
 F = TypeVar("F", bound=Callable[..., Any])
 StopWhen = Callable[["Board"], object] | None
@@ -37,7 +44,9 @@ class Board(Participant):
     `clock="wall"` paces the same scheduler to real time. With `on_error="continue"`, an agent's error is only
     logged. History past `memory_budget` bytes moves to temporary files.
 
-    `runtime`, `medium` and `driver` are for code that extends smlab.
+    With `path`, the run is recorded to that file as it goes; an existing file needs `overwrite=True`.
+
+    `runtime`, `medium`, `driver` and `extensions` are for code that extends smlab.
 
     >>> board = Board("shop", seed=1)
     >>> _ = board.emit("orders", "open", 1.0)
@@ -45,6 +54,10 @@ class Board(Participant):
     >>> board
     <Board 'shop' seed=1 t=30: 0 agents, 1 events>
     """
+
+    is_past = False  # true of what `at` and an untrusted `load` give
+    origin: Board | None = None  # the live board behind a past one
+    saved: Mapping[str, bytes] = {}  # on a loaded board, what each extension's `__smlab_save__()` gave
 
     def __init__(
         self,
@@ -55,6 +68,8 @@ class Board(Participant):
         clock: str = "simulated",
         on_error: str = "raise",
         memory_budget: int = DEFAULT_MEMORY_BUDGET,
+        path: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> None:
         one_of("clock", clock, ("simulated", "wall"))
         one_of("on_error", on_error, ("raise", "continue"))
@@ -71,9 +86,20 @@ class Board(Participant):
         self.medium = self._medium = Medium(self.runtime)
         self._scheduler, self._actor = self.runtime.scheduler, None
         self._roster = Roster(self.medium)
-        self.driver = Driver(self.runtime, wall_clock=clock == "wall", population=self._roster.agents.__len__)
+        self.driver = Driver(
+            self.runtime,
+            wall_clock=clock == "wall",
+            population=self._roster.agents.__len__,
+            after_slice=Checkpoints(self.medium).take_if_due,
+        )
         self._setups: dict[str, Setup] = {}
         self._outside_streams = Streams(self._seed)
+        self.extensions: dict[str, Any] = {}  # paradigms' state for this board
+        self._recording: Recording | None = None
+        if path is not None:
+            from smlab.core.recording import Recording
+
+            self._recording = Recording(self.runtime, Path(path).expanduser(), overwrite)
 
     def __repr__(self) -> str:
         counts = f"{len(self.agents):,} agents, {len(self.runtime.log):,} events"
@@ -144,7 +170,10 @@ class Board(Participant):
     @journalled_code
     def set_params(self, **changes: Any) -> None:
         """Change or add params from now on."""
-        self.params.change(changes)
+        self.runtime.change_params(changes)
+        self.params.unread.update(
+            dict.fromkeys(changes.keys() - self.params.read, math.nextafter(self.now, math.inf))
+        )
 
     @overload
     def add(self, cls: Any, n: None = None, *, name: str | None = None, **attributes: Any) -> Any: ...
@@ -194,6 +223,11 @@ class Board(Participant):
         finally:
             actor.cleanups["writes"] = partial(self.medium.withdraw, range(first, len(log)))
         return fn
+
+    @journalled
+    def tell(self, extension: str, method: str, /, *args: Any) -> Any:
+        """Call a method of one of `extensions` as a write, so that a replay calls it too."""
+        return getattr(self.extensions[extension], method)(*args)
 
     # Running.
 
@@ -304,7 +338,9 @@ class Board(Participant):
         span = self.runtime.log.between(since, until)
         if ids is not None:
             span = range(max(span.start, ids.start), min(span.stop, ids.stop))
-        return events_table(self.runtime, span, **self._filters(kind=kind, agent=agent, topic=topic))
+        return events_table(
+            self.runtime, self.runtime.log.scan(span, **self._filters(kind=kind, agent=agent, topic=topic))
+        )
 
     def measures(self, name: Names = None, agent: Names = None) -> pd.DataFrame:
         """Every point that `measure` added: time, agent, name, value."""
@@ -319,7 +355,7 @@ class Board(Participant):
     def _filters(self, **given: Names) -> dict[str, tuple[str, ...]]:
         wanted = {column: texts(column, names) for column, names in given.items() if names is not None}
         if "agent" in wanted:
-            groups = self.medium.mail.groups
+            groups = self.groups
             wanted["agent"] += tuple(member for name in wanted["agent"] for member in groups.get(name, ()))
         return wanted
 
@@ -336,9 +372,16 @@ class Board(Participant):
         return stop_when and partial(stop_when, self)
 
     def _report_loose_ends(self) -> None:
+        self.medium.pheromones.catch_up()  # frees what has evaporated, even if nobody looks again
+        if self._recording is not None:
+            self._recording.flush()
+        idle, unread = self.driver.next_time() == math.inf, self.params.unread
+        if ignored := [name for name, due in unread.items() if idle or self.now >= due]:
+            self.params.unread = {name: due for name, due in unread.items() if name not in ignored}
+            warn(f"nothing has read the changed param {listed(ignored)}, so the change has had no effect")
         for task, error in self.runtime.unseen_errors():
             warn(f"a task of agent {task.actor.name!r} raised {error!r}, and nothing has awaited it")
-        if self.medium.results.awaited and self._scheduler.next_time() == math.inf:
+        if self.medium.results.awaited and idle:
             waits = [f"{name} waits for {', '.join(map(str, unmet))}" for name, unmet in self.waiting().items()]
             more = f"; and {len(waits) - 10} more, in board.waiting()" if len(waits) > 10 else ""
             warn(f"the run is stuck at t={self.now:g}: {'; '.join(waits[:10])}{more}")
@@ -370,6 +413,14 @@ def set_current_board(board: Board | None) -> None:
     """What `%board` calls."""
     global _chosen
     _chosen = board
+
+
+@functools.cache
+def _spare_board() -> Board:
+    return Board()
+
+
+Launcher._find_board = staticmethod(lambda: current_board() or _spare_board())
 
 
 def current_agent() -> Agent | None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from smlab.agent import MEMBERS, Agent, is_added, refuse_member
 from smlab.core.activities import Actor
 from smlab.core.errors import text, warn, whole
+from smlab.core.payloads import encode
 from smlab.life import Life
 from smlab.medium.medium import Medium
 from smlab.medium.reactions import install
@@ -162,6 +163,7 @@ class Roster:
             for key, promise in life.promises.items():
                 keep = partial(setattr, agent, key) if key in recipe.attributes else _discard
                 keep(None)
+                self._runtime.record("expect", key, encode([promise.name, promise.type, promise.source]))
                 medium.results.watch(promise, life, life.promise_waiters, keep)
             for reaction in cls._reactions:
                 install(medium, reaction, getattr(agent, reaction.name))

@@ -48,3 +48,35 @@ def new_diner(seed=1, **options):
     board = smlab.Board(seed=seed, **options)
     board.setup(diner)
     return board
+
+
+def _claim_from_a_cell(board):
+    if claim := board.agents["customer"].claim("orders", lease=1):
+        claim.renew(2)
+        claim.release()
+
+
+def _watch(board):
+    board.register_scent("rush", smlab.rate("orders", "*", value=0.5, window=4), cooldown_ms=3000)
+    board.subscribe("rush", lambda trigger: board.measure("rush", trigger.value))
+
+
+# What a user might do to a diner from cells.
+INTERVENTIONS = {
+    "run": lambda board: board.run(1.7),
+    "step": lambda board: [board.step() for _ in range(3)],
+    "emit": lambda board: board.emit(
+        "orders", "open", 0.7, payload={"order": -1}, tags=["vip"], merge_strategy="add"
+    ),
+    "step decay": lambda board: board.emit("sign", "lit", 0, decay=smlab.step_decay(at={1: 1, 4: 0})),
+    "evaporate": lambda board: board.evaporate("orders", below_intensity=0.9),
+    "trace": lambda board: (board.erase("tables"), board.inscribe("tables", "last", (1, 2))),
+    "send": lambda board: board.send("waiter", {1, 2}),
+    "log": lambda board: board.agents["customer"].log(smlab.Log.INFO, "hello"),
+    "claim": _claim_from_a_cell,
+    "watch": _watch,
+    "params": lambda board: board.params.get("half_life") and board.set_params(half_life=2),
+    "replace": lambda board: board.add(Cook, n=2),
+    "crash": lambda board: board.crash("cook", at=board.now + 0.5, restart_after=1),
+    "partition": lambda board: board.partition("waiter"),
+}

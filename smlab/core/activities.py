@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import weakref
 from collections.abc import Callable, Coroutine, Generator
 from contextvars import Context
-from functools import partial
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
@@ -29,8 +30,9 @@ def primitive(function: Callable[P, Generator[object, None, R]]) -> Callable[P, 
     await is noticed; and one frame costs a fifth less than a coroutine that awaits a generator.
     """
     code = function.__code__
-    function.__code__ = code.replace(co_flags=code.co_flags & ~inspect.CO_GENERATOR | inspect.CO_COROUTINE)
-    return function  # type: ignore[return-value]
+    code = code.replace(co_flags=code.co_flags & ~inspect.CO_GENERATOR | inspect.CO_COROUTINE)
+    coroutine = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
+    return functools.update_wrapper(coroutine, function)
 
 
 class Waiters(list["Task"]):
@@ -114,7 +116,7 @@ class Call:
         self.hands_over = False  # whether what it wakes takes its turn, instead of joining the queue
 
     def run(self) -> None:
-        if self.function is None:
+        if self.function is None or (self.hands_over and self.actor.dead):  # a dead agent's timer
             return
         ready = self.scheduler.ready
         queued = len(ready)
@@ -165,7 +167,7 @@ class Task(asyncio.Future[Any]):
         self._root = callable(work)
         self._coroutine: Coroutine[Any, Any, Any] | None = None
         if callable(work):
-            self.resume = partial(self._begin, work)
+            self.resume = functools.partial(self._begin, work)
         else:
             self._coroutine, self.resume = work, work.send
         actor.tasks[self.serial] = self
@@ -200,7 +202,7 @@ class Task(asyncio.Future[Any]):
             return
         if signal is not None:
             problem = "an agent cannot await something that runs on another event loop; use self.external"
-            self.resume = partial(self._throw, RuntimeError(problem))
+            self.resume = functools.partial(self._throw, RuntimeError(problem))
         self.scheduler.ready.append(self)
 
     def _waiter_done(self, future: asyncio.Future[Any]) -> None:
@@ -245,7 +247,7 @@ class Task(asyncio.Future[Any]):
     def _interrupt(self, msg: Any) -> None:
         if self.done() or (self._waiter is not None and self._waiter.cancel(msg)):
             return
-        self.resume = partial(self._throw, asyncio.CancelledError(*([] if msg is None else [msg])))
+        self.resume = functools.partial(self._throw, asyncio.CancelledError(*([] if msg is None else [msg])))
         Waiters([self]).wake()
 
     def abort(self, attempts: int = _CANCEL_ATTEMPTS) -> None:

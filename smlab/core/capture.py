@@ -1,163 +1,204 @@
-"""Copies of users' code, and of the notebook names that it uses, as they were at each moment of a run.
-
-A plain cloudpickle round trip hands back the very same classes, and cuts functions off from each other's
-globals. Here each pickle can refer to what earlier ones held, and loads into private namespaces.
-"""
+"""Copies of users' code, and of the notebook names that it uses, as they were at each moment of a run."""
 
 from __future__ import annotations
 
 import builtins
+import functools
 import io
+import os
 import pickle
-from collections.abc import Callable, Hashable
-from types import CellType, CodeType, FunctionType
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType
 from typing import Any
 
-from cloudpickle import cloudpickle
+from smlab.core import mutations
+from smlab.core.ownership import data_shape, globals_read
+from smlab.core.pickling import Pickler, Reference
 
 Namespace = dict[str, Any]
+Name = tuple[int, str]  # a namespace's number, and a name in it
 _ABSENT = object()
-_ATOMS = frozenset({type(None), bool, int, float, str, bytes, tuple})
-_FUNCTION_PARTS = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__")
+_MOST_WATCHED = 300  # the latest shared objects are the ones checked for changes in place
 
 
 class CannotCopy(Exception):
-    """Something that the code uses cannot be pickled; the message names it."""
+    """Something cannot be pickled; the message says why."""
+
+    def __init__(self, error: Exception, name: Name | None) -> None:
+        super().__init__(str(error))
+        self.name = name
 
 
 class Recorder:
-    """Pickles a run's code. `refer` gives a key for the board and its agents, which are never copied."""
+    """Writes a series of pickles, each of which can refer to what the earlier ones held.
+
+    `refer` gives a key for the board and its agents, which are never copied.
+    """
 
     def __init__(self, refer: Callable[[object], Hashable | None]) -> None:
+        self.shared: list[object] = []  # classes, functions, cells, and the values of names
+        self.originals: list[type] = []  # data classes, which a replay in this process need not copy
         self._refer = refer
-        self._shared: list[object] = []  # what later pickles refer to: classes, functions, cells, globals
         self._positions: dict[int, int] = {}
         self._namespaces: list[Namespace] = []
-        self._bindings: dict[tuple[int, str], object] = {}  # each name in use, as the run last knew it
+        self._bindings: dict[Name, object] = {}  # each name in use, as the run last knew it
+        self._fingerprints: dict[int, list[object] | None] = {}  # by position
 
-    def rebound(self) -> bool:
-        """Whether a name in use has been assigned since `settle`."""
-        return bool(self._changes())
+    def outdated(self) -> bool:
+        """Whether anything that the code uses has been assigned or changed since `settle`."""
+        return bool(self._rebound() or self._mutated())
 
     def settle(self) -> None:
-        """Accept the names as they stand: what the run's own code assigned, a replay will assign too."""
-        self._bindings.update(self._changes())
+        """Accept things as they stand: what the run's own code did to them, a replay will do too."""
+        self._bindings.update(self._rebound())
+        for position in self._fingerprints:
+            self._fingerprints[position] = mutations.fingerprint(self.shared[position], self._refer)
 
     def dump(self, value: object) -> bytes:
-        """Pickle the value, then each name that its code uses and that is new or was assigned again."""
+        """Pickle the value, with whatever its code or earlier code uses that is new or has changed.
+
+        A name whose value cannot be copied is left out, and matters only if the replay comes to need it.
+        """
+        refused: dict[Name, str] = {}
+        while True:
+            bindings = dict(self._bindings)
+            try:
+                return self._dump(value, refused)
+            except CannotCopy as problem:
+                self._bindings = bindings
+                if problem.name is None:
+                    raise
+                refused[problem.name] = str(problem)
+
+    def _dump(self, value: object, refused: dict[Name, str]) -> bytes:
         file = io.BytesIO()
-        pickler = _Pickler(file, self)
-        pickler.write(value, "an argument, or a variable that its code closes over,")
-        while changes := self._changes():
-            self._bindings.update(changes)
-            for (namespace, name), bound in changes.items():
-                if bound is _ABSENT:
-                    pickler.write((namespace, name), name)
+        pickler = Pickler(file, self._reference, self._track, self.originals)
+
+        def write(part: object, name: Name | None = None) -> None:
+            try:
+                pickler.dump(part)
+            except Exception as error:  # pickling runs arbitrary __reduce__ methods
+                raise CannotCopy(error, name) from None
+
+        write(value)
+        for position in self._mutated():
+            if (-1, str(position)) not in refused:
+                changed = self.shared[position]
+                write(("refill", changed, mutations.copy_of_contents(changed)), (-1, str(position)))
+        values = []
+        while rebound := self._rebound():
+            self._bindings.update(rebound)
+            for name, bound in rebound.items():
+                if name in refused:
+                    write(("refuse", *name, refused[name]))
+                elif bound is _ABSENT:
+                    write(("delete", *name))
                 else:
-                    pickler.write((namespace, name, bound), f"the notebook name {name!r}")
-                    if type(bound) not in _ATOMS:
-                        pickler.fresh.append(bound)
-        fresh = list({id(each): each for each in pickler.fresh if id(each) not in self._positions}.values())
-        pickler.dump(fresh)
-        for each in fresh:
-            self._positions[id(each)] = len(self._shared)
-            self._shared.append(each)
+                    write(("bind", *name, bound), name)
+                    values.append(bound)
+        fresh = {id(each): each for each in (*pickler.definitions, *values) if self._is_worth_sharing(each)}
+        write(["share", *fresh.values()])
+        for each in fresh.values():
+            self._share(each)
+        self.settle()
         return file.getvalue()
 
-    def _changes(self) -> dict[tuple[int, str], object]:
+    def _is_worth_sharing(self, value: object) -> bool:
+        return type(value) not in mutations.ATOMS and self._reference(value) is None
+
+    def _share(self, value: object) -> None:
+        self._positions[id(value)] = position = len(self.shared)
+        self.shared.append(value)
+        if mutations.contents(value) is not None and not any(value is each for each in self.originals):
+            self._fingerprints[position] = None
+            if len(self._fingerprints) > _MOST_WATCHED:
+                del self._fingerprints[next(iter(self._fingerprints))]
+
+    def _reference(self, value: object) -> Reference | None:
+        if (position := self._positions.get(id(value))) is not None:
+            return Reference("shared", position)
+        key = self._refer(value)
+        return None if key is None else Reference("board", key)
+
+    def _rebound(self) -> dict[Name, object]:
         return {
-            key: bound
-            for key, known in self._bindings.items()
-            if (bound := self._namespaces[key[0]].get(key[1], _ABSENT)) is not known
+            name: bound
+            for name, known in self._bindings.items()
+            if (bound := self._namespaces[name[0]].get(name[1], _ABSENT)) is not known
         }
 
-    def _track(self, function: FunctionType) -> _NamespaceKey:
+    def _mutated(self) -> list[int]:
+        known = self._fingerprints.items()
+        return [place for place, was in known if mutations.fingerprint(self.shared[place], self._refer) != was]
+
+    def _track(self, function: FunctionType) -> Reference:
         spaces = self._namespaces
         index = next((i for i, each in enumerate(spaces) if each is function.__globals__), len(spaces))
         if index == len(spaces):
             spaces.append(function.__globals__)
-        for name in ("__name__", "__package__", *cloudpickle._extract_code_globals(function.__code__)):
+        for name in ("__name__", "__package__", *globals_read(function.__code__)):
             self._bindings.setdefault((index, name), _ABSENT)
-        return _NamespaceKey(index)
+        return Reference("namespace", index)
 
 
 class Restorer:
     """Loads a `Recorder`'s pickles, in their order. It runs code, so give it only what you trust."""
 
-    def __init__(self, resolve: Callable[[Any], object]) -> None:
-        self._resolve = resolve
-        self._shared: list[object] = []
+    def __init__(self, resolve: Callable[[Any], object], originals: Sequence[type] = ()) -> None:
+        self.shared: list[object] = []
+        self.refused: dict[str, str] = {}  # names left unbound, and why
+        self._resolve, self._originals = resolve, originals
         self._namespaces: dict[int, Namespace] = {}
 
     def load(self, data: bytes) -> Any:
         unpickler = _Unpickler(io.BytesIO(data), self._find)
         value = unpickler.load()
-        while isinstance(part := unpickler.load(), tuple):
-            namespace, name, *bound = part
-            if bound:
-                self._namespace(namespace)[name] = bound[0]
-            else:
-                self._namespace(namespace).pop(name, None)
-        self._shared += part
-        return value
+        while True:
+            match unpickler.load():
+                case ["share", *shared]:
+                    self.shared += shared
+                    return value
+                case ["refill", target, contents]:
+                    mutations.refill(target, contents)
+                case ["bind", namespace, name, bound]:
+                    self._namespace(namespace)[name] = bound
+                case ["delete", namespace, name]:
+                    self._namespace(namespace).pop(name, None)
+                case ["refuse", namespace, name, reason]:
+                    self._refuse(self._namespace(namespace), name, reason)
+
+    def _refuse(self, namespace: Namespace, name: str, reason: str) -> None:
+        """A module's lock or client can be had from the module. A notebook's is the notebook's own."""
+        namespace.pop(name, None)
+        module = None if namespace.get("__name__") == "__main__" else sys.modules.get(namespace.get("__name__", ""))
+        if hasattr(module, name):
+            namespace[name] = getattr(module, name)
+        else:
+            self.refused[name] = reason
 
     def _find(self, kind: str, key: Any) -> object:
-        if kind == "namespace":
-            return self._namespace(key)
-        return self._shared[key] if kind == "shared" else self._resolve(key)
+        match kind:
+            case "namespace":
+                return self._namespace(key)
+            case "shared":
+                return self.shared[key]
+            case "environment":
+                return os.environ.get(key, "")
+            case "original":
+                return self._originals[key[0]] if self._originals else _same_class(*key[1:])
+        return self._resolve(key)
 
     def _namespace(self, index: int) -> Namespace:
         return self._namespaces.setdefault(index, {"__builtins__": builtins})
 
 
-class _NamespaceKey(int):
-    """Stands for a function's globals in a pickle."""
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, recorder: Recorder) -> None:
-        super().__init__(file)
-        self.fresh: list[object] = []
-        self._recorder = recorder
-
-    def write(self, value: object, what: str) -> None:
-        try:
-            self.dump(value)
-        except Exception as error:  # pickling runs arbitrary __reduce__ methods
-            raise CannotCopy(f"{what} cannot be copied: {error}") from None
-
-    def persistent_id(self, value: object) -> object:
-        if type(value) in _ATOMS:
-            return None
-        if type(value) is _NamespaceKey:
-            return "namespace", int(value)
-        if (position := self._recorder._positions.get(id(value))) is not None:
-            return "shared", position
-        key = self._recorder._refer(value)
-        return None if key is None else ("board", key)
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) is CellType:  # by identity, so that closures go on sharing their variables
-            self.fresh.append(value)
-            filled = cloudpickle._get_cell_contents(value) is not cloudpickle._empty_cell_value
-            return _new_cell, (), {"cell_contents": value.cell_contents} if filled else {}, None, None, _fill
-        if type(value) is FunctionType and not cloudpickle._should_pickle_by_reference(value):
-            self.fresh.append(value)
-            parts = (value.__code__, self._recorder._track(value), value.__name__, value.__closure__)
-            return (
-                _new_function,
-                parts,
-                {name: getattr(value, name) for name in _FUNCTION_PARTS},
-                None,
-                None,
-                _fill,
-            )
-        reduced = super().reducer_override(value)
-        if isinstance(reduced, tuple) and reduced[0] in _CLASS_MAKERS:
-            self.fresh.append(value)
-            *parts, _tracking_id, extra = reduced[1]  # without its id, loading builds a new class
-            return reduced[0], (*parts, None, extra), *reduced[2:]
-        return reduced
+def _same_class(module: str, name: str, shape: list[str]) -> type | None:
+    """A data class of that name and shape that this process has already defined."""
+    found: Any = functools.reduce(
+        lambda within, part: getattr(within, part, None), name.split("."), sys.modules.get(module)
+    )
+    return found if isinstance(found, type) and data_shape(found) == shape else None
 
 
 class _Unpickler(pickle.Unpickler):
@@ -167,19 +208,3 @@ class _Unpickler(pickle.Unpickler):
 
     def persistent_load(self, pid: Any) -> object:
         return self._find(*pid)
-
-
-_CLASS_MAKERS = (cloudpickle._make_skeleton_class, cloudpickle._make_skeleton_enum)
-
-
-def _new_cell() -> CellType:
-    return CellType()
-
-
-def _new_function(code: CodeType, namespace: Namespace, name: str, closure: Any) -> FunctionType:
-    return FunctionType(code, namespace, name, None, closure)
-
-
-def _fill(target: object, attributes: dict[str, object]) -> None:
-    for name, value in attributes.items():
-        setattr(target, name, value)

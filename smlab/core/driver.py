@@ -18,6 +18,7 @@ from smlab.core.errors import LivelockError, listed, warn
 from smlab.core.externals import Externals
 from smlab.core.progress import Progress
 from smlab.core.runtime import Runtime
+from smlab.core.script import Script
 from smlab.core.watchdog import Watch
 
 MAX_AT_ONE_INSTANT = 1_000_000  # activities, plus ALLOWANCE for each agent
@@ -33,21 +34,25 @@ Stop = Callable[[], object]
 class Driver:
     """However a run is sliced, the same activities run in the same order."""
 
-    def __init__(self, runtime: Runtime, *, wall_clock: bool, population: Callable[[], int]) -> None:
+    def __init__(
+        self, runtime: Runtime, *, wall_clock: bool, population: Callable[[], int], after_slice: Callable[[], None]
+    ) -> None:
         self.externals = Externals(runtime)
+        self.script = Script(runtime.scheduler)
         self.speed = 1.0
         self.play_error: BaseException | None = None
         self.show_error: Callable[[BaseException], object] = traceback.print_exception
         self.around_slice: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self._runtime, self._scheduler = runtime, runtime.scheduler
-        self._wall_clock, self._population = wall_clock, population
+        self._wall_clock, self._population, self._after_slice = wall_clock, population, after_slice
         self._player: asyncio.Task[None] | None = None
         self._instant = (-1.0, 0)  # the time last seen, and the step count past which it is a livelock
-        self._warned_of_randomness = False
+        self.drew_globally = False
 
     def run(self, until: float, stop: Stop | None) -> None:
         __tracebackhide__ = True
-        with Progress(self._runtime, until) as progress:
+        self._require_outside()
+        with Progress(self._runtime, until) as progress, self._runtime.journal.running_code():
             for pause in self._slices(until, stop, 1.0 if self._wall_clock else math.inf):
                 progress.update()
                 if pause:
@@ -63,9 +68,13 @@ class Driver:
         __tracebackhide__ = True
         self._require_outside()
         goal = self._scheduler.steps + 1
-        while self._scheduler.steps < goal and self._scheduler.next_time() < math.inf:
+        while self._scheduler.steps < goal and self.next_time() < math.inf:
             self.slice(math.inf, limit=1)
         return self._scheduler.steps >= goal
+
+    def next_time(self) -> float:
+        """When anything next happens; infinity if nothing is left to do."""
+        return min(self._scheduler.next_time(), self.script.next_time())
 
     @property
     def playing(self) -> bool:
@@ -121,7 +130,7 @@ class Driver:
                 paced = scheduler.now + speed * min(elapsed, _STALL)
             target = min(until, paced)
             self.slice(target, stop=stop and should_stop, notify=False)
-            due = scheduler.next_time()
+            due = self.next_time()
             finished = stopped or due > until or (due == math.inf == until and not endless)
             if not stopped and due > target and target < math.inf and not (finished and until == math.inf):
                 scheduler.now = max(scheduler.now, target)
@@ -140,20 +149,14 @@ class Driver:
         if externals.holding and not concurrent.futures.wait([externals.holding], _FRAME).done:
             return
         externals.holding, scheduler.attention = None, False
-        if stop is None and scheduler.next_time() > until:
+        if stop is None and self.next_time() > until:
             return
         self._refuse_livelock()
         with Watch(scheduler) as watch, self.around_slice(), self._engaged():
-            if stop is None:
-                scheduler.advance(until, limit)
-            while (
-                stop
-                and not (scheduler.attention or stop())
-                and scheduler.next_time() <= min(until, sys.float_info.max)
-            ):
-                scheduler.advance(until, 1)
+            self._work(min(until, sys.float_info.max), scheduler.steps + limit, stop)
             if watch.mistake is not None:
                 runtime.report(watch.culprit, watch.mistake)
+        self._after_slice()
         failure, runtime.failure = runtime.failure, None
         if notify or failure or watch.interrupted:
             runtime.notify()
@@ -162,19 +165,27 @@ class Driver:
         if watch.interrupted:
             raise KeyboardInterrupt(f"paused at t={scheduler.now:g}; run again to continue")
 
+    def _work(self, until: float, last_step: int, stop: Stop | None) -> None:
+        __tracebackhide__ = True
+        scheduler, script = self._scheduler, self.script
+        while scheduler.steps < last_step and not (scheduler.attention or (stop and stop())):
+            limit = 1 if stop else last_step - scheduler.steps
+            if script.entries and script.next_time() <= until:
+                script.follow(limit)
+            elif scheduler.next_time() <= until:
+                scheduler.advance(until, limit)
+            else:
+                return
+
     @contextlib.contextmanager
     def _engaged(self) -> Iterator[None]:
         """Stand ready to run users' code, and notice what it does that a seed does not govern."""
-        runtime, quiet = self._runtime, not (self._warned_of_randomness or self.externals.in_flight)
+        runtime, quiet = self._runtime, not (self.drew_globally or self.externals.in_flight)
         randomness = quiet and _global_randomness()
-        runtime.journal.before_code()
-        try:
-            with runtime.entered(), self._scheduler.installed():
-                yield
-        finally:
-            runtime.journal.after_code()
+        with runtime.journal.running_code(), runtime.entered(), self._scheduler.installed():
+            yield
         if randomness and not self.externals.in_flight and _global_randomness()[: len(randomness)] != randomness:
-            self._warned_of_randomness = True
+            self.drew_globally = True
             warn("this run drew from the global random or np.random, so its seed does not repeat it; "
                  "use self.rng, self.np_rng or board.rng(name)")  # fmt: skip
 

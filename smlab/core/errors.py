@@ -27,7 +27,15 @@ class NotAwaitedError(RuntimeError):
 
 
 class ReplayError(RuntimeError):
-    """A replay could not reproduce the original run."""
+    """A replay could not reproduce the original run. `event` is the id of the first that differs, if known."""
+
+    def __init__(self, message: str, event: int | None = None) -> None:
+        super().__init__(message)
+        self.event = event
+
+
+class RunFileError(OSError):
+    """A run's file cannot be read or written; the message names the file and the cause."""
 
 
 class AgentBlocked(KeyboardInterrupt):

@@ -39,6 +39,8 @@ class Externals:
                 function.close()
             raise TypeError("external takes a function and then its arguments: await self.external(fn, x)")
         runtime, scheduler = self._runtime, self._runtime.scheduler
+        if scheduler.current.actor.dead:
+            raise asyncio.CancelledError
         agent, name = scheduler.current.actor.name, _name(function)
         key = self._key(agent, name, [*args, *sorted(kwargs.items())])
         real: Future[Any] = Future()
@@ -53,7 +55,8 @@ class Externals:
             self.in_flight -= 1
             real.cancel()
         outcome, error = (self.recorded[key], None) if key in self.recorded else self._outcome(real)
-        runtime.journal.write(journal.ANSWER, agent, False, (key, outcome))
+        if key not in self.recorded:
+            runtime.journal.note(journal.ANSWER, key, outcome)
         runtime.perceive("external", name, outcome)
         thawed = runtime.codec.thaw(outcome)
         if "answer" in thawed:
@@ -100,7 +103,7 @@ class Externals:
             return encode({"error": codec.name_of(type(error)), "args": Raw(args)}), error
 
     def _rebuild_error(self, outcome: dict[str, Any]) -> BaseException:
-        cls: Any = self._runtime.codec.classes.get(outcome["error"], RuntimeError)
+        cls: Any = self._runtime.codec.class_named(outcome["error"]) or RuntimeError
         try:
             error: BaseException = cls(*outcome["args"])
         except TypeError:  # its constructor wants more than it keeps in `args`

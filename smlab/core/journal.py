@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,11 +10,11 @@ import msgspec
 from msgspec import Raw
 
 from smlab.core.log import EventLog
-from smlab.core.payloads import encode
+from smlab.core.payloads import Codec, encode
 from smlab.core.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from smlab.core.capture import Recorder
+    from smlab.core.capture import Recorder, Restorer
 
 
 class Entry(NamedTuple):
@@ -25,6 +26,7 @@ class Entry(NamedTuple):
     steps: int  # activities run before it
     settled: bool  # whether everything due at `time` had run
     form: str  # what `data` thaws to: DATA, CODE, FAILED or UNCOPYABLE
+    series: int  # of pickles that build on each other; each fork or load begins one
     data: Raw
 
 
@@ -34,27 +36,37 @@ FAILED = "failed"  # likewise, of a call that raised, perhaps after changing the
 UNCOPYABLE = "uncopyable"  # text that says why there is no pickle
 
 START = "start"  # the params that the board began with
-REBIND = "rebind"  # notebook names that the run's code uses were assigned again
-ANSWER = "answer"  # what an external call gave
+REBIND = "rebind"  # a cell assigned or changed something that the run's code uses
 BLOCKED = "blocked"  # an interrupt stopped an agent in mid-activity
 
+# Notes have no place in the order of the run. Each is a row whose kind is one of these.
+ANSWER = "answer"  # the outcome of the external call whose key is its topic
+CLASS = "class"  # how to find again the payload class that its topic names
+PARAMS = "params"  # a change of params, as plain data for looking
+SOURCE = "source"  # the text of a cell
+
 _BATCH = 256
-_decode = msgspec.msgpack.Decoder(list[Entry]).decode
+decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
 class Journal:
     """Entries are packed in batches, which spill to disk as the log does."""
 
-    def __init__(self, scheduler: Scheduler, refer: Callable[[object], Hashable | None], budget: int) -> None:
-        self._scheduler, self._refer = scheduler, refer
-        self._batches = EventLog(budget)
+    def __init__(self, scheduler: Scheduler, codec: Codec, refer: Callable[[object], Hashable | None], budget: int):
+        self.batches, self.notes = EventLog(budget), EventLog(budget)
+        self.series = 0
+        self.restorers: dict[int, Restorer] = {}  # of the earlier series, on a replayed board
+        self.originals: dict[int, list[type]] = {}  # each series' data classes, where this process has them
+        self._scheduler, self._codec, self._refer = scheduler, codec, refer
         self._pending: list[tuple[object, ...]] = []
         self._recorder: Recorder | None = None
+        self._classes_noted = 0
+        self._running = False
 
     def __iter__(self) -> Iterator[Entry]:
-        self._pack()
-        for batch in range(len(self._batches)):
-            yield from _decode(self._batches[batch].blob)
+        self.pack()
+        for batch in range(len(self.batches)):
+            yield from decode_entries(self.batches[batch].blob)
 
     def settled(self) -> bool:
         """Whether everything due now has run. Ask before an outside call, which may well wake somebody."""
@@ -63,29 +75,72 @@ class Journal:
     def write(self, operation: str, agent: str, settled: bool, data: object, form: str = DATA) -> None:
         """`data` is plain, or frozen and wrapped in `Raw`, and nobody changes it afterwards."""
         scheduler = self._scheduler
-        self._pending.append((scheduler.now, operation, agent, scheduler.steps, settled, form, data))
+        self._pending.append((scheduler.now, operation, agent, scheduler.steps, settled, form, self.series, data))
         if operation != "emit" or len(self._pending) >= _BATCH:  # only an emit's data is held elsewhere anyway
-            self._pack()
+            self.pack()
 
-    def _pack(self) -> None:
+    def copy(self, entry: Entry, settled: bool) -> None:
+        """Keep another journal's entry, at the place that it has just taken in this run."""
+        self._pending.append(entry._replace(steps=self._scheduler.steps, settled=settled))
+        if len(self._pending) >= _BATCH:
+            self.pack()
+
+    def pack(self) -> None:
         if self._pending:
-            self._batches.append(self._scheduler.now, "", "", "", -1, encode(self._pending))
+            self.batches.append(self._scheduler.now, "", "", "", -1, encode(self._pending))
             self._pending.clear()
+
+    def note(self, kind: str, topic: str, blob: bytes) -> None:
+        self.notes.append(self._scheduler.now, kind, "", topic, -1, blob)
 
     def capture(self, value: object) -> tuple[object, str]:
         """The data and form for a value that may hold code. What cannot be copied only spoils replay."""
         from smlab.core.capture import CannotCopy, Recorder
 
-        self._recorder = self._recorder or Recorder(self._refer)
+        if self._recorder is None:
+            self._recorder = Recorder(self._refer)
+            self.originals[self.series] = self._recorder.originals
+        for each in value[0] if type(value) is tuple else ():  # a call's positional arguments
+            if isinstance(source := getattr(each, "__smlab_source__", None), str):
+                self.note(SOURCE, "", encode(source))
         try:
             return self._recorder.dump(value), CODE
         except CannotCopy as problem:
             return str(problem), UNCOPYABLE
 
-    def before_code(self) -> None:
-        """Record the notebook's assignments, now that the run's code is about to see them."""
-        if self._recorder is not None and self._recorder.rebound():
+    def refused(self) -> dict[str, str]:
+        """On a replayed board, the notebook names that could not be copied, and why."""
+        return {name: reason for restorer in self.restorers.values() for name, reason in restorer.refused.items()}
+
+    def note_classes(self) -> None:
+        """Say where a replay will find each class that payloads have used."""
+        for name, cls in list(self._codec.classes.items())[self._classes_noted :]:
+            from smlab.core.capture import CannotCopy, Recorder
+
+            shared = {series: restorer.shared for series, restorer in self.restorers.items()}
+            shared[self.series] = self._recorder.shared if self._recorder else []
+            places = [(series, at) for series in shared for at, each in enumerate(shared[series]) if each is cls]
+            try:
+                alone = Recorder(self._refer).dump(cls)
+            except CannotCopy:
+                alone = b""
+            self.note(CLASS, name, encode((places, alone)))
+            self._classes_noted += 1
+
+    @contextlib.contextmanager
+    def running_code(self) -> Iterator[None]:
+        """Record what cells have changed before the run's code sees it, and ignore what that code changes."""
+        if self._running:
+            yield
+            return
+        if self._recorder is not None and self._recorder.outdated():
             self.write(REBIND, "", self.settled(), *self.capture(None))
+        self._running = True
+        try:
+            yield
+        finally:
+            self._running = False
+            self.after_code()
 
     def after_code(self) -> None:
         if self._recorder is not None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import bisect
+import copy
 import hashlib
 import io
 import struct
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _COLUMNS = [
 ]
 _pack = _ROW.pack
 _CHUNK = 1 << 18  # rows that a scan holds at once
-_PAGE = 1 << 12  # rows that `take` reads at once
+_PAGE = 1 << 12  # rows that `pick` reads at once
 _STRIDE = 1 << 20  # bytes between checks of the budget
 DEFAULT_MEMORY_BUDGET = 128 << 20
 
@@ -41,6 +42,15 @@ class Event(NamedTuple):
     blob: bytes
 
 
+class Chunk(NamedTuple):
+    """A run of events as stored, with the names that first appear in it and the event at which each does."""
+
+    first: int
+    names: list[tuple[str, int]]
+    rows: bytes
+    payloads: bytes
+
+
 class EventLog:
     """Append-only history at 32 bytes an event. Past `memory_budget` bytes it moves to temporary files."""
 
@@ -48,6 +58,8 @@ class EventLog:
         self.symbols: dict[str, int] = {}  # kinds, agents and topics, numbered as they first appear
         self.names: list[str] = []
         self.spilled = False
+        self._births: list[int] = []  # the event at which each name first appeared
+        self._whole: EventLog | None = None  # keeps a prefix's files open
         self._count = 0
         self._payload_bytes = 0
         self._budget = memory_budget
@@ -77,9 +89,12 @@ class EventLog:
         if name not in self.symbols:
             self.symbols[name] = len(self.names)
             self.names.append(name)
+            self._births.append(self._count)
         return self.symbols[name]
 
     def _check_budget(self) -> None:
+        if self._whole is not None:
+            raise RuntimeError("the past cannot be written to")
         room = self._budget - self._payload_bytes - _ROW.size * self._count
         if room <= 0 and not self.spilled:
             self._spill()
@@ -131,12 +146,9 @@ class EventLog:
         """The rows of these events, in any order and however far apart."""
         import numpy as np
 
+        order = np.argsort(ids)
         taken = np.empty(len(ids), _COLUMNS)
-        pages = ids // _PAGE
-        order = np.argsort(pages, kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(pages[order])) + 1) if len(ids) else ():
-            start = int(pages[places[0]]) * _PAGE
-            taken[places] = self.rows(start, start + _PAGE)[ids[places] - start]
+        taken[order] = np.concatenate([taken[:0], *(rows for _, rows in self.pick(ids[order]))])
         return taken
 
     def scan(
@@ -146,30 +158,111 @@ class EventLog:
         import numpy as np
 
         ids = range(self._count) if ids is None else ids
-        for start in range(ids.start, ids.stop, _CHUNK):
+        codes = {
+            column: [self.symbols[each] for each in names if each in self.symbols]
+            for column, names in wanted.items()
+        }
+        for start in range(ids.start, ids.stop, _CHUNK) if all(codes.values()) else ():
             rows = self.rows(start, min(start + _CHUNK, ids.stop))
             keep = np.ones(len(rows), bool)
-            for column, names in wanted.items():
-                keep &= np.isin(rows[column], [self.symbols[name] for name in names if name in self.symbols])
+            for column, some in codes.items():
+                keep &= np.isin(rows[column], some)
             if keep.any():
                 yield start + np.flatnonzero(keep), rows[keep]
 
     def blobs(self, ids: NDArray[Any]) -> list[bytes]:
         """The frozen payloads of these events, whose ids ascend and lie within one chunk of a scan."""
         first = int(ids[0])
-        ends = [self._blob_start(first), *self.rows(first, int(ids[-1]) + 1)["end"].tolist()]
+        ends = self.rows(first, int(ids[-1]) + 1)["end"]
+        starts = [self._blob_start(first), *ends[ids[1:] - first - 1].tolist()]
         try:
             seek, read = self._blobs.seek, self._blobs.read
-            return [read(ends[index + 1] - seek(ends[index])) for index in (ids - first).tolist()]
+            return [read(end - seek(start)) for start, end in zip(starts, ends[ids - first].tolist(), strict=True)]
         finally:
             self._blobs.seek(0, io.SEEK_END)
 
-    def select(self, ids: range | None = None, **wanted: Collection[str]) -> Iterator[Event]:
-        """Matching events, one at a time. Takes what `scan` takes."""
+    def pick(self, ids: Sequence[int] | NDArray[Any]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+        """Like `scan`, for these ids, which ascend."""
+        import numpy as np
+
+        wanted = np.array(ids, np.int64)
+        for part in np.split(wanted, np.flatnonzero(np.diff(wanted // _PAGE)) + 1) if len(wanted) else ():
+            yield part, self.rows(int(part[0]), int(part[-1]) + 1)[part - part[0]]
+
+    def events(self, parts: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> Iterator[Event]:
+        """What `scan` or `pick` found, one event at a time."""
         names = self.names
-        for found, rows in self.scan(ids, **wanted):
+        for found, rows in parts:
             for event, row, blob in zip(found.tolist(), rows.tolist(), self.blobs(found), strict=True):
                 yield Event(event, row[0], names[row[1]], names[row[2]], names[row[3]], row[4], blob)
+
+    def select(self, ids: range | None = None, **wanted: Collection[str]) -> Iterator[Event]:
+        """Matching events. Takes what `scan` takes."""
+        return self.events(self.scan(ids, **wanted))
+
+    def prefix(self, count: int) -> EventLog:
+        """The first `count` events, for reading only. Nothing is copied but the names."""
+        view = copy.copy(self)
+        known = bisect.bisect_left(self._births, count)
+        view.names, view._births = self.names[:known], self._births[:known]
+        view.symbols = dict(zip(view.names, range(known), strict=True))
+        view._count, view._payload_bytes, view._whole = count, self._blob_start(count), self
+        view._max_count = 0  # so that an append meets the refusal in `_check_budget`
+        return view
+
+    def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[Chunk]:
+        """The events as stored, a few megabytes at a time."""
+        stop = self._count if stop is None else stop
+        while start < stop:
+            end, offset = min(start + _CHUNK, stop), self._blob_start(start)
+            while end > start + 1 and self._blob_start(end) - offset > 32 * _CHUNK:
+                end = (start + end) // 2
+            yield self.chunk(start, end)
+            start = end
+
+    def chunk(self, start: int, stop: int) -> Chunk:
+        born = slice(bisect.bisect_left(self._births, start), bisect.bisect_left(self._births, stop))
+        rows = _read(self._rows, start * _ROW.size, stop * _ROW.size)
+        payloads = _read(self._blobs, self._blob_start(start), self._blob_start(stop))
+        return Chunk(start, list(zip(self.names[born], self._births[born], strict=True)), rows, payloads)
+
+    def extend(self, chunk: Chunk) -> None:
+        """Add the next chunk from a file, or raise `ValueError` if it could not be one."""
+        import numpy as np
+
+        rows = np.frombuffer(chunk.rows, _COLUMNS)
+        self._births += [birth for _, birth in chunk.names]
+        self.symbols.update((name, code) for code, (name, _) in enumerate(chunk.names, len(self.names)))
+        self.names += [name for name, _ in chunk.names]
+        ends, causes, size = rows["end"], rows["cause"], self._payload_bytes + len(chunk.payloads)
+        if not (
+            chunk.first == self._count
+            and len(rows)
+            and max(rows[column].max() for column in ("kind", "agent", "topic")) < len(self.names)
+            and np.isfinite(rows["time"]).all()
+            and ((causes >= -1) & (causes < np.arange(self._count, self._count + len(rows)))).all()
+            and self._payload_bytes <= ends[0] <= ends[-1] == size
+            and (ends[1:] >= ends[:-1]).all()
+        ):
+            raise ValueError(f"the rows from number {self._count} do not fit together")
+        self._check_budget()
+        self._rows.write(chunk.rows)
+        self._blobs.write(chunk.payloads)
+        self._count, self._payload_bytes = self._count + len(rows), size
+
+    def first_difference(self, other: EventLog, start: int, stop: int) -> int | None:
+        """The first id in this range at which two logs differ, given that they agree before it."""
+        shared = min(stop, len(self), len(other))
+        for chunk in self.chunks(start, shared):
+            low, high = chunk.first, chunk.first + len(chunk.rows) // _ROW.size
+            if chunk != other.chunk(low, high):
+                while high - low > 1:
+                    middle = (low + high) // 2
+                    low, high = (
+                        (middle, high) if self.chunk(low, middle) == other.chunk(low, middle) else (low, middle)
+                    )
+                return low
+        return shared if shared < stop else None
 
     def digest(self) -> str:
         """A hash of every name, row and payload."""

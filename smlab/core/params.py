@@ -11,10 +11,10 @@ from smlab.core.errors import text, unknown
 class Params(Mapping[str, Any]):
     """A read-only mapping that notes which names were read, so a change to an unread one can be reported."""
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
+    def __init__(self) -> None:
         self.current: dict[str, Any] = {}  # for looking, which is not a read
         self.read: set[str] = set()
-        self.change(values)
+        self.unread: dict[str, float] = {}  # changed since last read, and when to say so
 
     def change(self, values: Mapping[str, Any]) -> None:
         if not isinstance(values, Mapping):
@@ -25,10 +25,12 @@ class Params(Mapping[str, Any]):
         if name not in self.current:
             raise KeyError(unknown("param", name, self.current))
         self.read.add(name)
+        self.unread.pop(name, None)
         return self.current[name]
 
     def get(self, name: str, default: Any = None) -> Any:
         self.read.add(name)
+        self.unread.pop(name, None)
         return self.current.get(name, default)
 
     def __contains__(self, name: object) -> bool:

@@ -6,7 +6,7 @@ import collections
 import datetime as dt
 import decimal
 import fractions
-import math
+import functools
 import pathlib
 import re
 import sys
@@ -17,7 +17,7 @@ from typing import Any
 
 # NumPy parses dtype strings with `compile`, and zoneinfo opens files, so neither gets unchecked text.
 _DTYPE = re.compile(r"[<>|](?:[biufcSU]\d{1,9}|[mM]8(?:\[\d{0,9}[a-zA-Z]{1,2}\])?)")
-_ZONE = re.compile(r"[\w+-]+(?:/[\w+-]+){0,2}", re.ASCII)
+_zones = functools.cache(zoneinfo.available_timezones)
 _FACTORIES: dict[str | None, Any] = {
     None: None,
     **{cls.__name__: cls for cls in (int, float, str, list, dict, set)},
@@ -33,13 +33,13 @@ def _split_defaultdict(value: Any) -> Sequence[object]:
 
 
 def _join_zone(key: str) -> zoneinfo.ZoneInfo:
-    if not _ZONE.fullmatch(key):
+    if key not in _zones():
         raise ValueError(f"{key!r} is not a time zone")
     return zoneinfo.ZoneInfo(key)
 
 
 def _split_zone(zone: zoneinfo.ZoneInfo) -> Sequence[object]:
-    if zone.key is None or not _ZONE.fullmatch(zone.key):
+    if zone.key not in _zones():
         raise TypeError("a payload cannot hold a time zone that has no IANA name")
     return (zone.key,)
 
@@ -55,9 +55,13 @@ _RULES: dict[int, _Rule] = {
     9: (complex, lambda z: (z.real, z.imag), complex),
     10: (bytearray, lambda data: (bytes(data),), lambda data: bytearray(memoryview(data))),
     11: (range, lambda r: (r.start, r.stop, r.step), range),
-    12: (collections.deque, lambda queue: (list(queue), queue.maxlen), collections.deque),
+    12: (
+        collections.deque,
+        lambda queue: (list(queue), queue.maxlen),
+        lambda items, most: collections.deque(list.copy(items), most),
+    ),
     13: (collections.OrderedDict, lambda d: ([list(pair) for pair in d.items()],), collections.OrderedDict),
-    14: (collections.Counter, lambda d: (dict(d),), collections.Counter),
+    14: (collections.Counter, lambda d: (dict(d),), lambda d: collections.Counter(dict(d))),
     15: (collections.defaultdict, _split_defaultdict, lambda f, d: collections.defaultdict(_FACTORIES[f], d)),
     16: (dt.date, lambda day: (day.year, day.month, day.day), dt.date),
     17: (
@@ -70,7 +74,11 @@ _RULES: dict[int, _Rule] = {
     20: (dt.timezone, _split_offset, dt.timezone),
     21: (zoneinfo.ZoneInfo, _split_zone, _join_zone),
     22: (decimal.Decimal, lambda value: (str(value),), decimal.Decimal),
-    23: (fractions.Fraction, lambda value: value.as_integer_ratio(), fractions.Fraction),
+    23: (
+        fractions.Fraction,
+        lambda value: value.as_integer_ratio(),
+        lambda top, bottom: fractions.Fraction(top, bottom),
+    ),
     24: (uuid.UUID, lambda value: (value.bytes,), lambda data: uuid.UUID(bytes=data)),
     25: (type(pathlib.Path()), lambda path: (path.as_posix(),), pathlib.Path),
 }
@@ -104,5 +112,5 @@ def join(tag: int, parts: Sequence[Any]) -> object:
     dtype, shape, data = parts
     if not _DTYPE.fullmatch(dtype):
         raise ValueError(f"{dtype!r} is not a supported dtype")
-    array = np.frombuffer(data, dtype, math.prod(shape)).reshape(shape).copy()
+    array = np.frombuffer(data, dtype).reshape(list.copy(shape)).copy()
     return array if tag == _ARRAY else array[()]

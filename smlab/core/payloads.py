@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -27,6 +27,7 @@ class Codec:
 
     def __init__(self) -> None:
         self.classes: dict[str, type] = {}
+        self.find_class: Callable[[str], type | None] = self.classes.get  # a replay looks further
         self._names: dict[type, str] = {}
         self.thaw = msgspec.msgpack.Decoder(ext_hook=self._thaw_tagged).decode
 
@@ -63,19 +64,40 @@ class Codec:
             self._names[cls], self.classes[name] = name, cls
         return self._names[cls]
 
+    def class_named(self, name: str) -> type | None:
+        if name not in self.classes and (cls := self.find_class(name)):
+            self.classes[name] = cls
+            self._names.setdefault(cls, name)
+        return self.classes.get(name)
+
     def _thaw_tagged(self, tag: int, data: memoryview) -> object:
-        if tag == _BIG_INT:
-            return int.from_bytes(data, signed=True)
-        parts = self.thaw(data)
+        try:
+            return int.from_bytes(data, signed=True) if tag == _BIG_INT else self._join(tag, self.thaw(data))
+        except msgspec.DecodeError:
+            raise
+        except Exception as error:  # whatever a constructor makes of bytes from a bad file
+            raise msgspec.DecodeError(f"payload is corrupt: {error!r}") from error
+
+    def _join(self, tag: int, parts: object) -> object:
+        if type(parts) is not list:
+            raise TypeError("its parts are not a list")
         if tag == _PAIRS:
             return dict(parts)
         if tag in (_SET, _FROZENSET):
             return set(parts) if tag == _SET else frozenset(parts)
-        if tag in (_WRAPPED, _RECORD):
-            name, content = parts
-            cls = self.classes.get(name)
-            return content if cls is None else cls(content) if tag == _WRAPPED else _rebuild(cls, content)
-        return payload_types.join(tag, parts)
+        if tag not in (_WRAPPED, _RECORD):
+            return payload_types.join(tag, parts)
+        name, content = parts
+        if (cls := self.class_named(name)) is None:
+            return _Record(content) if type(content) is dict else content
+        return cls(content) if tag == _WRAPPED else _rebuild(cls, content)
+
+
+class _Record(dict[str, Any]):
+    """The fields of an object whose class is not at hand. It hashes, as that object may have, in a set."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self))
 
 
 class _Walk:

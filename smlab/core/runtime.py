@@ -9,9 +9,11 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
+from msgspec import Raw
+
 from smlab.core import journal
 from smlab.core.activities import Activity, Actor, Call, Task
-from smlab.core.errors import is_internal
+from smlab.core.errors import ReplayError, is_internal
 from smlab.core.log import EventLog
 from smlab.core.params import Params
 from smlab.core.payloads import Codec, encode
@@ -52,19 +54,33 @@ class Runtime:
         memory_budget: int,
         refer: Callable[[object], Hashable | None],
     ) -> None:
-        self.owner = owner
+        self.owner, self.memory_budget = owner, memory_budget
         self.scheduler = Scheduler(self.report)  # type: ignore[abstract]  # it has no sockets
         self.log = EventLog(memory_budget)
-        self.journal = journal.Journal(self.scheduler, refer, memory_budget // 4)
+        self.checkpoints = EventLog(memory_budget // 8)  # an index into the log, for `at`
         self.codec = Codec()
+        self.journal = journal.Journal(self.scheduler, self.codec, refer, memory_budget // 8)
         self.streams = Streams(seed)
-        self.params = Params(params)
+        self.params = Params()
         self.errors: deque[BaseException] = deque(maxlen=100)
         self.failure: BaseException | None = None  # stops the run; the driver raises it
         self.observers: list[Callable[[], object]] = []
         self._stop_on_error = stop_on_error
+        self.change_params(params)
         if params:
             self.journal.write(journal.START, "", True, *self.journal.capture(self.params.current))
+
+    def change_params(self, values: Mapping[str, Any]) -> None:
+        """Also notes them as plain data, so that they can be looked at without running or unpickling anything."""
+        self.params.change(values)
+        plain = {}
+        for name, value in values.items():
+            try:
+                plain[name] = Raw(Codec().freeze(value))
+            except (TypeError, ValueError):
+                plain[name] = Raw(encode(label(repr(value))))
+        if plain:
+            self.journal.note(journal.PARAMS, "", encode(plain))
 
     @property
     def inside(self) -> bool:
@@ -112,12 +128,17 @@ class Runtime:
         actor, now = activity.actor, self.scheduler.now
         if actor.dead and isinstance(error, Exception):
             return
+        if isinstance(error, NameError) and (reason := self.journal.refused().get(error.name or "")):
+            problem = ReplayError(
+                f"this replay needs the notebook name {error.name!r}, which cannot be copied: {reason}"
+            )
+            error = problem.with_traceback(error.__traceback__)
         trace = error.__traceback__
         while trace is not None and trace.tb_next is not None and is_internal(trace.tb_frame):
             trace = trace.tb_next
         error.with_traceback(trace)
         if isinstance(error, KeyboardInterrupt):
-            self.journal.write(journal.BLOCKED, actor.name, False, None)
+            self.journal.write(journal.BLOCKED, actor.name, False, label(error))
             kind, topic = "fault", "blocked"
         else:
             kind, topic = "error", type(error).__name__
@@ -125,7 +146,7 @@ class Runtime:
         error.add_note(f"in {f'agent {actor.name!r}' if actor.name else 'a handler'} at t={now:g}")
         self.errors.append(error)
         actor.failed(activity, error)
-        if self._stop_on_error or not isinstance(error, Exception):
+        if self._stop_on_error or isinstance(error, ReplayError) or not isinstance(error, Exception):
             self.failure = self.failure or error
             self.scheduler.attention = True
 

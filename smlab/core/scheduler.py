@@ -134,6 +134,12 @@ class Scheduler(asyncio.AbstractEventLoop):
             heappop(self._times)
         return self._times[0] if self._times else math.inf
 
+    def upcoming(self) -> Activity | None:
+        """The activity that will run next."""
+        due = self.ready or self._quiet or self._timers.get(self.next_time())
+        waiting: Any = due.values() if type(due) is dict else due if type(due) is deque else [due]
+        return next(iter(waiting))  # type: ignore[no-any-return]
+
     def soon(self, function: Callable[..., object], *args: Any) -> Call:
         """Queue a call of the board's own."""
         return self.at(self.now, function, *args)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from smlab.core.runtime import Runtime
 
 
-def events_table(runtime: Runtime, ids: range, **wanted: Collection[str]) -> pd.DataFrame:
-    """Matching events, with private copies of their payloads."""
+def events_table(runtime: Runtime, parts: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> pd.DataFrame:
+    """What the log's `scan` or `pick` found, with private copies of their payloads."""
     log, thaw = runtime.log, runtime.codec.thaw
     found: list[NDArray[Any]] = [np.empty(0, np.int64)]
     chunks = [log.rows(0, 0)]
     payloads: list[object] = []
-    for chunk_ids, chunk in log.scan(ids, **wanted):
+    for chunk_ids, chunk in parts:
         found.append(chunk_ids)
         chunks.append(chunk)
         payloads += [thaw(blob) if blob else None for blob in log.blobs(chunk_ids)]
@@ -37,6 +37,6 @@ def events_table(runtime: Runtime, ids: range, **wanted: Collection[str]) -> pd.
 
 def measures_table(runtime: Runtime, **wanted: Collection[str]) -> pd.DataFrame:
     """Matching measures, a row a point."""
-    events = events_table(runtime, range(len(runtime.log)), kind=["measure"], **wanted)
+    events = events_table(runtime, runtime.log.scan(None, kind=["measure"], **wanted))
     table = events[["time", "agent", "topic", "payload"]].rename(columns={"topic": "name", "payload": "value"})
     return table.assign(value=table["value"].infer_objects())

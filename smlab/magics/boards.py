@@ -44,6 +44,9 @@ class BoardMagics(SmlabMagics):
         seed: int | None = None,
         clock: str | None = None,
         on_error: str | None = None,
+        path: str | None = None,
+        overwrite: bool = False,
+        use: bool = False,
         **params: Any,
     ) -> None:
         """Start a board and make it current. With no arguments, show the current one.
@@ -54,13 +57,23 @@ class BoardMagics(SmlabMagics):
         --seed      repeats a run; without it, one is drawn and shown
         --clock     simulated (the default) or wall
         --on-error  raise (the default), or continue to only log agents' errors
+        --path      a file to record the run to as it goes; --overwrite replaces one that exists
+        --use       make the existing board NAME current instead, such as a loaded one or a fork's parent
 
             %board shop --seed 1 rate=0.5 policy=greedy
         """
-        options: dict[str, Any] = {"seed": seed, "clock": clock, "on_error": on_error}
+        options: dict[str, Any] = {"seed": seed, "clock": clock, "on_error": on_error, "path": path}
         options = {key: value for key, value in options.items() if value is not None}
-        if name is not None or options or params:
-            self._start("board" if name is None else name, params=params, **options)
+        if use:
+            known = self.shell.user_ns.get(name or "")
+            if name is None or not isinstance(known, Board) or options or params:
+                raise UsageError(
+                    "%board: --use takes only the name of a board that exists, as in `%board shop --use`"
+                )
+            self.make_current(known, name)
+        elif name is not None or options or params:
+            name = check_board_name("%board", "board" if name is None else name)
+            self.make_current(Board(name, params=params, overwrite=overwrite, **options), name)
         display(require_board())  # type: ignore[no-untyped-call]  # returning it would keep it alive in Out
 
     @magic
@@ -126,16 +139,18 @@ class BoardMagics(SmlabMagics):
         board.pause()
         print(f"Paused at {clock(board)}")
 
-    def _start(self, name: str, **arguments: Any) -> None:
-        if not str(name).isidentifier() or keyword.iskeyword(name) or name == "smlab":
-            raise UsageError(
-                f"%board binds its NAME in the notebook, so {name!r} will not do; try one like my_shop"
-            )
-        board = self._outputs.adopt(Board(name, **arguments))
+    def make_current(self, board: Board, name: str) -> None:
+        self._outputs.adopt(board)
         if (previous := current_board()) is not None:
             previous.pause()
         set_current_board(board)
         self.shell.user_ns.update({name: board, "board": board})
+
+
+def check_board_name(magic: str, name: str) -> str:
+    if not str(name).isidentifier() or keyword.iskeyword(name) or name == "smlab":
+        raise UsageError(f"{magic} binds its NAME in the notebook, so {name!r} will not do; try one like my_shop")
+    return name
 
 
 async def _play_in_foreground(board: Board, speed: float) -> None:

@@ -1,0 +1,97 @@
+"""Pickling users' code by value, so that it loads into private namespaces.
+
+A plain cloudpickle round trip hands back the very same classes, and cuts functions off from each other's globals
+and closures. Saved runs refer to the public functions here by name, so those must stay.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from cloudpickle import cloudpickle
+
+from smlab.core.mutations import ATOMS, cell_state
+from smlab.core.ownership import data_shape, is_users
+
+_FUNCTION_PARTS = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__")
+_CLASS_MAKERS = (cloudpickle._make_skeleton_class, cloudpickle._make_skeleton_enum)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW", re.IGNORECASE)
+
+
+class Reference(NamedTuple):
+    """Stands for something that the loader provides."""
+
+    kind: str  # "namespace", "shared", "board", "original" or "environment"
+    key: Any
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """`refer` says what is not to be copied, and `namespace_of` stands for a function's globals."""
+
+    def __init__(
+        self,
+        file: io.BytesIO,
+        refer: Callable[[object], Reference | None],
+        namespace_of: Callable[[FunctionType], Reference],
+        originals: list[type],
+    ) -> None:
+        super().__init__(file)
+        self.definitions: list[object] = []  # the classes, functions and cells that it has copied
+        self._refer, self._namespace_of, self._originals = refer, namespace_of, originals
+        # A saved run gets shared, so it names a secret from the environment instead of holding it.
+        self._secrets = {
+            value: name for name, value in os.environ.items() if len(value) >= 12 and _SECRET_NAME.search(name)
+        }
+
+    def persistent_id(self, value: Any) -> object:
+        if type(value) in ATOMS:
+            return ("environment", self._secrets[value]) if type(value) is str and value in self._secrets else None
+        reference = value if type(value) is Reference else self._refer(value)
+        return None if reference is None else tuple(reference)
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is CellType:  # by identity, so that closures go on sharing their variables
+            self.definitions.append(value)
+            return new_cell, (), cell_state(value), None, None, fill
+        if type(value) is FunctionType and (is_users(value) or not cloudpickle._should_pickle_by_reference(value)):
+            self.definitions.append(value)
+            parts = (value.__code__, self._namespace_of(value), value.__name__, value.__closure__)
+            return new_function, parts, {name: getattr(value, name) for name in _FUNCTION_PARTS}, None, None, fill
+        mine = issubclass(type(value), type) and is_users(value)
+        reduced = cloudpickle._dynamic_class_reduce(value) if mine else super().reducer_override(value)
+        if not (isinstance(reduced, tuple) and reduced[0] in _CLASS_MAKERS):
+            return reduced
+        self.definitions.append(value)
+        make, (*parts, _tracking_id, extra), state = reduced[:3]  # without that id, loading builds a new class
+        original = None
+        if (shape := data_shape(value)) is not None:
+            original = Reference("original", (len(self._originals), value.__module__, value.__qualname__, shape))
+            self._originals.append(value)
+        return new_class, (original, make, (*parts, None, extra)), (original, state), None, None, fill_class
+
+
+def new_cell() -> CellType:
+    return CellType()
+
+
+def new_function(code: CodeType, namespace: dict[str, Any], name: str, closure: Any) -> FunctionType:
+    return FunctionType(code, namespace, name, None, closure)
+
+
+def new_class(original: type | None, make: Callable[..., type], parts: tuple[Any, ...]) -> type:
+    return make(*parts) if original is None else original
+
+
+def fill(target: object, attributes: dict[str, object]) -> None:
+    for name, value in attributes.items():
+        setattr(target, name, value)
+
+
+def fill_class(cls: type, state: tuple[type | None, Any]) -> None:
+    if state[0] is None:
+        cloudpickle._class_setstate(cls, state[1])
