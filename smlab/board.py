@@ -7,7 +7,7 @@ import inspect
 import math
 import os
 import random
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -19,13 +19,13 @@ from smlab.core.driver import Driver
 from smlab.core.errors import listed, number, one_of, text, texts, warn, whole
 from smlab.core.log import DEFAULT_MEMORY_BUDGET
 from smlab.core.params import Params
-from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime, running
 from smlab.core.streams import Streams
+from smlab.faults import Faults
 from smlab.medium.journalling import journalled, journalled_code
 from smlab.medium.launching import Launcher
 from smlab.medium.medium import Medium
-from smlab.medium.participant import Names, Participant
+from smlab.medium.participant import Names
 from smlab.medium.results import AgentState, Promise
 from smlab.roster import Roster, Setup
 
@@ -38,7 +38,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 StopWhen = Callable[["Board"], object] | None
 
 
-class Board(Participant):
+class Board(Faults):
     """A run is a function of its seed, its params and what was done to it from outside.
 
     `clock="wall"` paces the same scheduler to real time. With `on_error="continue"`, an agent's error is only
@@ -193,7 +193,9 @@ class Board(Participant):
             return cls.__smlab_add__(self, n, name, attributes)
         indexes = None if n is None else n if isinstance(n, list) else range(whole("n", n))
         agents = self._roster.add(cls, indexes, name, attributes)
-        self._undo_with_setup(lambda: self._roster.remove([a.name for a in agents if self.agents.get(a.name) is a]))
+        self._roster.undo_with_setup(
+            lambda: self._roster.remove([a.name for a in agents if self.agents.get(a.name) is a])
+        )
         return agents[0] if n is None else agents
 
     @journalled
@@ -273,50 +275,6 @@ class Board(Participant):
         observers.append(callback)
         return lambda: observers.remove(callback) if callback in observers else None
 
-    # Faults.
-
-    @journalled
-    def crash(self, name: str, *, at: float | None = None, restart_after: float | None = None) -> None:
-        """Crash an agent or a group, now or at time `at`.
-
-        Its tasks are cancelled, its mail is dropped and its leases lapse. A restart is a fresh instance.
-        """
-        mail, cause = self.medium.mail, self._scheduler.current.cause
-        mail.members(name)
-        delay = None if restart_after is None else number("restart_after", restart_after)
-
-        def strike() -> None:
-            self._roster.crash(list(mail.groups.get(name, [name])), delay, cause)
-
-        if at is None:
-            strike()
-        else:
-            self._undo_with_setup(self._scheduler.at(number("at", at, self.now), strike).cancel)
-
-    @journalled
-    def network(self, delay: float | tuple[float, float] = 0, loss: float = 0) -> None:
-        """Delay each message by `delay` seconds, or evenly within a (low, high) range, and lose a share."""
-        if isinstance(delay, tuple | list) and len(delay) == 2:
-            span = (low := number("delay", delay[0]), number("delay's upper end", delay[1], low))
-        else:
-            span = (number("delay", delay),) * 2
-        self.medium.mail.shape(span, share := number("loss", loss, 0, 1))
-        self.runtime.record("fault", "network", encode({"delay": span, "loss": share}))
-        self._undo_with_setup(self.network)
-
-    @journalled
-    def partition(self, *groups: str | Iterable[str]) -> None:
-        """Let messages pass only within each side: a name, or a list of names. The rest form one more side."""
-        mail = self.medium.mail
-        sides = [[each for name in texts("a side", side) for each in mail.members(name)] for side in groups]
-        mail.partition(sides)
-        self.runtime.record("fault", "partition" if sides else "heal", encode(sides))
-        self._undo_with_setup(self.heal)
-
-    def heal(self) -> None:
-        """End the partition."""
-        self.partition()
-
     # Looking. None of this is logged, or changes the run.
 
     def events(
@@ -385,10 +343,6 @@ class Board(Participant):
             waits = [f"{name} waits for {', '.join(map(str, unmet))}" for name, unmet in self.waiting().items()]
             more = f"; and {len(waits) - 10} more, in board.waiting()" if len(waits) > 10 else ""
             warn(f"the run is stuck at t={self.now:g}: {'; '.join(waits[:10])}{more}")
-
-    def _undo_with_setup(self, undo: Callable[[], object]) -> None:
-        if isinstance(actor := self._scheduler.current.actor, Setup):
-            actor.cleanups[undo] = undo
 
     def _refer(self, value: object) -> Hashable | None:
         """What the journal writes in place of this board ("") or one of its agents (a name)."""

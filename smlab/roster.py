@@ -91,6 +91,11 @@ class Roster:
                 if restart_after is not None:
                     scheduler.at(scheduler.now + restart_after, self._restart, agent).cause = event
 
+    def undo_with_setup(self, undo: Callable[[], object]) -> None:
+        """If setup code is running, let its next version call this first."""
+        if isinstance(actor := self._runtime.scheduler.current.actor, Setup):
+            actor.cleanups[undo] = undo
+
     def _restart(self, crashed: Agent) -> None:
         if self.agents.get(crashed.name) is crashed:  # neither replaced nor removed since
             recipe = self._recipes[crashed.name]

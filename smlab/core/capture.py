@@ -14,7 +14,7 @@ from typing import Any
 
 from smlab.core import mutations
 from smlab.core.ownership import data_shape, globals_read
-from smlab.core.pickling import Pickler, Reference
+from smlab.core.pickling import Pickler, Reference, is_secret
 
 Namespace = dict[str, Any]
 Name = tuple[int, str]  # a namespace's number, and a name in it
@@ -39,6 +39,7 @@ class Recorder:
     def __init__(self, refer: Callable[[object], Hashable | None]) -> None:
         self.shared: list[object] = []  # classes, functions, cells, and the values of names
         self.originals: list[type] = []  # data classes, which a replay in this process need not copy
+        self.secrets: set[str] = set()
         self._refer = refer
         self._positions: dict[int, int] = {}
         self._namespaces: list[Namespace] = []
@@ -97,10 +98,13 @@ class Recorder:
                 else:
                     write(("bind", *name, bound), name)
                     values.append(bound)
+                    if is_secret(name[1], bound):
+                        self.secrets.add(str(bound))
         fresh = {id(each): each for each in (*pickler.definitions, *values) if self._is_worth_sharing(each)}
         write(["share", *fresh.values()])
         for each in fresh.values():
             self._share(each)
+        self.secrets |= pickler.secrets
         self.settle()
         return file.getvalue()
 

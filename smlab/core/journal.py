@@ -57,6 +57,7 @@ class Journal:
         self.series = 0
         self.restorers: dict[int, Restorer] = {}  # of the earlier series, on a replayed board
         self.originals: dict[int, list[type]] = {}  # each series' data classes, where this process has them
+        self.secrets: set[str] = set()  # keys among the code and its names, which files must not hold
         self._scheduler, self._codec, self._refer = scheduler, codec, refer
         self._pending: list[tuple[object, ...]] = []
         self._recorder: Recorder | None = None
@@ -100,6 +101,7 @@ class Journal:
         if self._recorder is None:
             self._recorder = Recorder(self._refer)
             self.originals[self.series] = self._recorder.originals
+            self._recorder.secrets = self.secrets
         for each in value[0] if type(value) is tuple else ():  # a call's positional arguments
             if isinstance(source := getattr(each, "__smlab_source__", None), str):
                 self.note(SOURCE, "", encode(source))

@@ -20,7 +20,8 @@ from smlab.core.ownership import data_shape, is_users
 
 _FUNCTION_PARTS = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__")
 _CLASS_MAKERS = (cloudpickle._make_skeleton_class, cloudpickle._make_skeleton_enum)
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(API|ACCESS|AUTH|HF|GH|GITHUB)_?(KEY|TOKEN)|SECRET|PASSW", re.IGNORECASE)
+_SECRET_TEXT = re.compile(r"(sk-|hf_|gsk_|ghp_|AIza)[\w-]{20,}", re.ASCII)
 
 
 class Reference(NamedTuple):
@@ -42,15 +43,18 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     ) -> None:
         super().__init__(file)
         self.definitions: list[object] = []  # the classes, functions and cells that it has copied
+        self.secrets: set[str] = set()  # text that looks like a key, which a saved run must blank
         self._refer, self._namespace_of, self._originals = refer, namespace_of, originals
         # A saved run gets shared, so it names a secret from the environment instead of holding it.
-        self._secrets = {
-            value: name for name, value in os.environ.items() if len(value) >= 12 and _SECRET_NAME.search(name)
-        }
+        self._environment = {value: name for name, value in os.environ.items() if is_secret(name, value)}
 
     def persistent_id(self, value: Any) -> object:
+        if type(value) is str and value in self._environment:
+            return "environment", self._environment[value]
         if type(value) in ATOMS:
-            return ("environment", self._secrets[value]) if type(value) is str and value in self._secrets else None
+            if type(value) is str and _SECRET_TEXT.fullmatch(value):
+                self.secrets.add(value)
+            return None
         reference = value if type(value) is Reference else self._refer(value)
         return None if reference is None else tuple(reference)
 
@@ -73,6 +77,11 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             original = Reference("original", (len(self._originals), value.__module__, value.__qualname__, shape))
             self._originals.append(value)
         return new_class, (original, make, (*parts, None, extra)), (original, state), None, None, fill_class
+
+
+def is_secret(name: str, value: object) -> bool:
+    """Whether a variable's name and value are those of a key or a password."""
+    return type(value) is str and len(value) >= 12 and " " not in value and bool(_SECRET_NAME.search(name))
 
 
 def new_cell() -> CellType:

@@ -6,7 +6,6 @@ import contextlib
 import sqlite3
 import threading
 import weakref
-from collections import Counter
 from pathlib import Path
 
 from smlab.core import storage
@@ -26,10 +25,10 @@ class Recording:
         if path.exists() and not overwrite:
             raise FileExistsError(f"{str(path)!r} exists; load it, choose another path, or pass overwrite=True")
         self.runtime = runtime
-        self._sent: Counter[str] = Counter()
+        self._sent: dict[str, int] = {}
         if earlier := recordings.get(path.resolve()):
             earlier.close()
-        storage.write(path, storage.header_of(runtime, {}), {})
+        storage.write(path, runtime, {})
         self._writer = _Writer(path)
         self._finish = weakref.finalize(self, self._writer.close)  # at exit too
         recordings[path.resolve()] = self
@@ -38,8 +37,8 @@ class Recording:
 
     def hand_over(self) -> None:
         logs = storage.logs_of(self.runtime)
-        chunks = [(name, chunk) for name, log in logs.items() for chunk in log.chunks(self._sent[name])]
-        self._sent = Counter({name: len(log) for name, log in logs.items()})
+        chunks = list(storage.chunks_of(self.runtime, logs, self._sent))
+        self._sent = {name: len(log) for name, log in logs.items()}
         self._writer.add(storage.header_of(self.runtime, logs), chunks)
 
     def flush(self) -> None:

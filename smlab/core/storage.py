@@ -8,7 +8,7 @@ import os
 import platform
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,16 @@ def logs_of(runtime: Runtime) -> dict[str, EventLog]:
     }
 
 
+def chunks_of(runtime: Runtime, logs: dict[str, EventLog], done: Mapping[str, int]) -> Iterator[tuple[str, Chunk]]:
+    """What follows the first `done` rows of each log, with keys blanked in place so that pickles still load."""
+    secrets = [secret.encode() for secret in runtime.journal.secrets]
+    for name, log in logs.items():
+        for chunk in log.chunks(done.get(name, 0)):
+            for secret in () if name == "events" else secrets:
+                chunk = chunk._replace(payloads=chunk.payloads.replace(secret, b"*" * len(secret)))
+            yield name, chunk
+
+
 def header_of(runtime: Runtime, logs: dict[str, EventLog]) -> Header:
     board, scheduler = runtime.owner, runtime.scheduler
     position = scheduler.now, scheduler.steps, not scheduler.busy()
@@ -78,12 +88,6 @@ def versions() -> dict[str, str]:
     return found
 
 
-def create(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, check_same_thread=False)
-    connection.executescript(_SCHEMA)
-    return connection
-
-
 def commit(connection: sqlite3.Connection, header: Header, chunks: Iterable[tuple[str, Chunk]]) -> None:
     """Add the chunks and replace the header, all or nothing."""
     with connection:
@@ -97,11 +101,11 @@ def commit(connection: sqlite3.Connection, header: Header, chunks: Iterable[tupl
         connection.execute("INSERT INTO run VALUES (?, ?)", (text.decode(), _crc([text])))
 
 
-def write(path: Path, header: Header, logs: dict[str, EventLog]) -> None:
+def write(path: Path, runtime: Runtime, logs: dict[str, EventLog]) -> None:
     """Replace the file in one step, so that a failure leaves any earlier one whole."""
-    with replacing(path) as draft, contextlib.closing(create(draft)) as connection:
-        connection.execute("PRAGMA journal_mode = OFF")
-        commit(connection, header, ((name, chunk) for name, log in logs.items() for chunk in log.chunks()))
+    with replacing(path) as draft, contextlib.closing(sqlite3.connect(draft)) as connection:
+        connection.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA}")
+        commit(connection, header_of(runtime, logs), chunks_of(runtime, logs, {}))
 
 
 @contextlib.contextmanager

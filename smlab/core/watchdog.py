@@ -83,9 +83,10 @@ class Watch:
     @staticmethod
     def _in_user_code(frame: FrameType | None) -> bool:
         """Whether the scheduler is further up the stack, and so will catch what we raise."""
-        while frame is not None and frame.f_code is not Scheduler.advance.__code__:
+        ends = (Scheduler.advance.__code__, _Ticker._never_awaited.__code__)  # a finaliser would swallow it
+        while frame is not None and frame.f_code not in ends:
             frame = frame.f_back
-        return frame is not None
+        return frame is not None and frame.f_code is ends[0]
 
     def never_awaited(self, coroutine: Any, frame: FrameType) -> bool:
         """Take the blame for a dropped coroutine if it is the running agent's own."""

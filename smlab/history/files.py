@@ -32,8 +32,7 @@ def save(board: Board, path: str | os.PathLike[str]) -> None:
         return
     if recording:
         recording.close()
-    logs = {**storage.logs_of(board.runtime), "extras": _extras(board)}
-    storage.write(target, storage.header_of(board.runtime, logs), logs)
+    storage.write(target, board.runtime, {**storage.logs_of(board.runtime), "extras": _extras(board)})
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False, memory_budget: int = DEFAULT_MEMORY_BUDGET) -> Board:

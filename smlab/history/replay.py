@@ -45,6 +45,7 @@ class Replay:
             memory_budget=old.memory_budget,
         )
         self.board.runtime.journal.series = 1 + max((entry.series for entry in entries), default=0)
+        self.board.runtime.journal.secrets |= old.journal.secrets
         performer = Performer(self.board, old.journal.notes, old.journal.originals, old.codec.classes)
         self._stage = _Stage(self.board, performer, params)
         self._source, self._checked = source, params is None

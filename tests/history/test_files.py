@@ -101,6 +101,21 @@ def test_a_secret_from_the_environment_is_named_and_not_kept(board, tmp_path, mo
     assert smlab.load(tmp_path / "run", trust=True).agents["caller"].key == key
 
 
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_key_typed_into_a_cell_is_blanked_in_the_file_but_kept_for_forks(tmp_path, recorded):
+    named, shaped = os.urandom(12).hex(), f"sk-{os.urandom(12).hex()}"
+    board = smlab.Board(path=tmp_path / "run" if recorded else None)
+    cell = f"API_KEY = {named!r}\ndef build(board): board.extensions['keys'] = API_KEY, {shaped!r}"
+    exec(cell, names := {"__name__": "__main__"})
+    names["build"].__smlab_source__ = cell
+    board.setup(names["build"])
+    branch = smlab.fork(board)
+    smlab.save(board if recorded else branch, tmp_path / "run")
+    assert branch.extensions["keys"] == (named, shaped)
+    assert [key for key in (named, shaped) if key.encode() in (tmp_path / "run").read_bytes()] == []
+    assert smlab.load(tmp_path / "run", trust=True).extensions["keys"] == ("*" * 24, "*" * 27)
+
+
 def test_a_file_of_format_1_opens_whole():
     loaded = smlab.load(Path(__file__).with_name("format-1.smlab"))
     assert loaded.digest() == "DIGEST"
