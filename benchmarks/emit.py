@@ -7,6 +7,7 @@ from functools import partial
 
 import smlab
 from benchmarks.harness import best, timed
+from smlab.sbp import SbpClient
 
 EMITS = 5_000
 
@@ -39,16 +40,16 @@ def filled_board(distinct, scents):
 
 
 def from_an_agent(distinct, scents):
-    board, emits = filled_board(distinct, scents), plan(distinct)
+    board = filled_board(distinct, scents)
 
     class Emitter(smlab.Agent):
         async def run(self):
-            for i, (trail, kind, payload, intensity) in enumerate(emits):
+            for i, (trail, kind, payload, intensity) in enumerate(self.emits):
                 self.emit(trail, kind, intensity, payload=payload)
                 if i % 100 == 99:
                     await self.sleep(0.001)
 
-    board.add(Emitter)
+    board.add(Emitter, emits=plan(distinct))
     return EMITS / timed(board.run)
 
 
@@ -61,6 +62,18 @@ def from_a_cell(distinct, scents):
             board.emit(trail, kind, intensity, payload=payload)
         board.run(0)
 
+    return EMITS / timed(work)
+
+
+def from_a_local_client(distinct):
+    """The reference's own door, on the shared board."""
+    client, emits = SbpClient(local=True), plan(distinct)
+
+    def work():
+        for trail, kind, payload, intensity in emits:
+            client.emit(trail, kind, intensity, payload=payload)
+
+    work()
     return EMITS / timed(work)
 
 
@@ -108,3 +121,4 @@ def report(to):
         to.ratio(f"{distinct:,} pheromones, from a cell", cell, "sbp-client", peer, target)
     small, large = best(partial(from_an_agent, 10_000, 200), partial(from_an_agent, 100_000, 1_000))
     to.scaling("100,000 pheromones and 1,000 scents", small, large)
+    to.note("1,000 pheromones, no scents, from SbpClient(local=True)", *best(partial(from_a_local_client, 1_000)))

@@ -73,7 +73,9 @@ class Claims:
                 "pheromone": pheromone.serial,
                 "type": pheromone.type,
                 "intensity": intensity,
-                "lease": seconds, "wanted": type, "order": order,
+                "lease": seconds,
+                "wanted": type,
+                "order": order,
                 "among": len(selection.entries),
             }
         )

@@ -17,7 +17,7 @@ from smlab.medium.mail import Sender
 from smlab.medium.medium import Medium
 from smlab.medium.models import Tags, milliseconds, tag_filter
 from smlab.medium.pheromone import Pheromone
-from smlab.medium.pheromones import ACTIONS
+from smlab.medium.pheromones import ACTIONS, MAX_REMEMBERED_PAYLOAD
 from smlab.medium.scents import ScentSpec
 from smlab.medium.triggers import TriggerPayload
 
@@ -82,6 +82,8 @@ class Participant(Sender):
         if model or labels or source_agent or merge_strategy != "reinforce":
             options.update(decay=model, tags=labels, merge_strategy=merge_strategy, source_agent=source_agent)
         runtime.journal.write("emit", actor.name, settled, ((trail, type, intensity), options))
+        if len(identity) > MAX_REMEMBERED_PAYLOAD:  # or the journal's batch would keep it in memory
+            runtime.journal.pack()
         if runtime.observers:
             runtime.notify()
         return result

@@ -28,14 +28,22 @@ class Pheromone(msgspec.Struct, eq=False, gc=False):
     since: float = 0.0
     curve: Curve = CONSTANT
     level: float = 0.0
-    changes_at: float = math.inf  # when it next evaporates or steps
+    steps_at: float = math.inf  # the next step of a step decay
     live: bool = False
     rises: bool = False  # a later step will raise it
     filed_at: float = math.inf  # its place in the store's agenda
+    filed_early: bool = False  # so early that reinforcing it, unless very weakly, needs no new place
     ended: float = math.inf  # on a selection's copy: the version at which it left
 
     def intensity(self, now: float) -> float:
         return self.curve.intensity(self.level, now - self.since)
+
+    @property
+    def changes_at(self) -> float:
+        """When it next steps, or else when it evaporates."""
+        if self.curve is not self.decay:
+            return self.steps_at
+        return self.curve.expiry(self.level, self.since) if self.level >= FLOOR else self.since
 
     def within(self, trails: Sequence[str], types: Sequence[str]) -> bool:
         return (not trails or self.trail in trails) and (not types or self.type in types)
@@ -45,13 +53,12 @@ class Pheromone(msgspec.Struct, eq=False, gc=False):
         decay = self.decay
         if decay.type == "step":
             self.curve = CONSTANT
-            self.level, self.changes_at, self.rises = decay.stage(self.initial, self.since, now)
+            self.level, self.steps_at, self.rises = decay.stage(self.initial, self.since, now)
             self.live = self.level >= FLOOR
             return
         self.curve, self.rises = decay, False
         self.level = level = self.initial
-        self.changes_at = decay.expiry(level, self.since) if level >= FLOOR else now
-        self.live = now < self.changes_at
+        self.live = level >= FLOOR and (now == self.since or now < decay.expiry(level, self.since))
 
 
 class Emitted(msgspec.Struct, omit_defaults=True, gc=False):

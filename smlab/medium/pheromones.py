@@ -11,10 +11,11 @@ from heapq import heapify, heappop, heappush
 from msgspec import Raw
 
 from smlab.core.activities import NO_CAUSE
+from smlab.core.errors import text
 from smlab.core.payloads import encode
 from smlab.core.runtime import Runtime
 from smlab.medium.catalogue import Catalogue
-from smlab.medium.decay import DEFAULT_DECAY, FLOOR, DecayModel
+from smlab.medium.decay import DEFAULT_DECAY, DecayModel
 from smlab.medium.models import EmitResult, TagFilter
 from smlab.medium.pheromone import Emitted, Pheromone
 from smlab.medium.selections import Selection
@@ -27,6 +28,7 @@ ACTIONS = {
     "add": "merged",
     "new": "created",
 }
+_WEAK = 0.05  # a new pheromone is looked at again when one this weak would evaporate
 REMEMBERED = 1_000  # evaporated pheromones that a sniff can still ask for
 MAX_REMEMBERED_PAYLOAD = 4_096  # bytes; one with more is forgotten at once
 
@@ -53,7 +55,7 @@ class Pheromones:
             self._time, _, pheromone = heappop(agenda)
             if pheromone.filed_at != self._time:
                 continue
-            pheromone.filed_at = math.inf
+            pheromone.filed_at, pheromone.filed_early = math.inf, False
             if pheromone.changes_at <= self._time:
                 pheromone.settle(self._time)
                 for sensor in list(self.sensors.on(pheromone.trail, pheromone.type)):
@@ -92,13 +94,17 @@ class Pheromones:
         for pheromone in () if strategy == "new" else self.catalogue.twins.get((trail, type, identity), ()):
             if pheromone.live:
                 action = ACTIONS[strategy]
-                previous = pheromone.curve.intensity(pheromone.level, now - pheromone.since)
+                previous = pheromone.level
+                if now != pheromone.since:
+                    previous = pheromone.curve.intensity(previous, now - pheromone.since)
                 if action == "merged":
                     intensity = max(previous, offered) if strategy == "max" else min(1.0, previous + offered)
                 elif action == "replaced":
-                    pheromone.tags, pheromone.decay = tags, decay or DEFAULT_DECAY
+                    pheromone.tags, pheromone.decay, pheromone.filed_early = tags, decay or DEFAULT_DECAY, False
                 break
         else:
+            if not (trail.isascii() and type.isascii()):
+                text("trail", trail), text("type", type)
             action, previous, frozen = "created", None, self._runtime.codec.freeze(payload)
             serial, stored = next(self._serials), Raw(identity if frozen == identity else frozen)
             pheromone = Pheromone(
@@ -113,14 +119,11 @@ class Pheromones:
         pheromone.written = log.append(now, "emit", author, trail, scheduler.current.cause, encode(record))
         pheromone.initial = intensity
         pheromone.since = now
-        if (
-            pheromone.live and (curve := pheromone.curve) is pheromone.decay and intensity >= FLOOR
-        ):  # `settle`, for the usual case
+        if pheromone.filed_early and intensity >= _WEAK:
             pheromone.level = intensity
-            pheromone.changes_at = curve.expiry(intensity, now)
         else:
             pheromone.settle(now)
-        if pheromone.changes_at < pheromone.filed_at or not pheromone.live:
+            pheromone.filed_early = pheromone.curve is pheromone.decay and intensity >= _WEAK
             self._file(pheromone)
         if sensors:
             touched = {}
@@ -157,13 +160,13 @@ class Pheromones:
     def remove(self, pheromones: Sequence[Pheromone], log: Callable[[], int]) -> int:
         """Take pheromones off the board as one write, which `log` records. Gives that event's id."""
         sensors = [self.sensors.on(pheromone.trail, pheromone.type) for pheromone in pheromones]
-        prepare(dict.fromkeys(itertools.chain.from_iterable(sensors)))
+        prepare(dict.fromkeys(itertools.chain.from_iterable(sensors)), removal=True)
         event = log()
         touched: dict[Sensor, bool] = {}
         for pheromone, concerned in zip(pheromones, sensors, strict=True):
             self._delete(pheromone)
             touched.update((sensor, False) for sensor in concerned if sensor.drop(pheromone))
-        announce(touched, event, 0.0)
+        announce(touched, event, 0.0, removal=True)
         for sensor in touched:
             if sensor.idle():
                 self.sensors.retire(sensor)
@@ -181,7 +184,7 @@ class Pheromones:
 
     def _delete(self, pheromone: Pheromone) -> None:
         self.catalogue.remove(pheromone)
-        pheromone.filed_at = math.inf
+        pheromone.filed_at, pheromone.filed_early = math.inf, False
         if len(self._agenda) > 2 * self.catalogue.count + 16:
             self._agenda[:] = {entry[1]: entry for entry in self._agenda if entry[2].filed_at == entry[0]}.values()
             heapify(self._agenda)
@@ -192,9 +195,11 @@ class Pheromones:
             self._delete(pheromone)
             if len(pheromone.identity) <= MAX_REMEMBERED_PAYLOAD:
                 self.evaporated.append(pheromone)
-        elif pheromone.changes_at < pheromone.filed_at:
-            pheromone.filed_at = pheromone.changes_at
-            heappush(self._agenda, (pheromone.changes_at, pheromone.serial, pheromone))
+            return
+        due = pheromone.curve.expiry(_WEAK, pheromone.since) if pheromone.filed_early else pheromone.changes_at
+        if due < pheromone.filed_at:
+            pheromone.filed_at = due
+            heappush(self._agenda, (due, pheromone.serial, pheromone))
 
     def matching(self, trails: Sequence[str] = (), types: Sequence[str] = ()) -> list[Pheromone]:
         """Those of these trails and types (empty means all), even if only a later step will make them live."""

@@ -33,6 +33,7 @@ _COMPARE: dict[str, Callable[[float, float], bool]] = {
 class Probe(ABC):
     sensors: Sequence[Sensor]
     needs = 0.0  # while it is false and falling, no weaker pheromone than this can make it true
+    wants_more = False  # whether only an emit, a release or a step can make it true
 
     @abstractmethod
     def met(self, now: float) -> bool: ...
@@ -73,7 +74,8 @@ class Threshold(Comparison):
         super().__init__(condition.operator, condition.value)
         self.sensors = [selection]
         self._selection, self._aggregation = selection, condition.aggregation
-        if condition.aggregation == "max" and condition.operator in (">=", ">"):
+        self.wants_more = condition.aggregation != "avg" and condition.operator in (">=", ">")
+        if condition.aggregation == "max" and self.wants_more:
             self.needs = condition.value
 
     def value(self, now: float) -> float:
@@ -90,6 +92,8 @@ class Threshold(Comparison):
             return horizon
         while low < (middle := low + (high - low) / 2) < high:  # down to neighbouring floats
             low, high = (middle, high) if self._side(middle) == side else (low, middle)
+            if high - low < (low - now) / 16 and self._selection.crowded():
+                return low  # the last digits cost a scan each, and a write may yet move the crossing
         tidy = round(high, 9)  # 5.0 rather than 4.999999999999999, where both would do
         return tidy if high <= tidy <= min(horizon, high + 8 * math.ulp(high)) else high
 

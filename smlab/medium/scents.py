@@ -80,8 +80,12 @@ class Scent:
         self._matches = [sensor for sensor in self.probe.sensors if isinstance(sensor, Selection)]
         self._context = [scents.pheromones.select(trail) for trail in spec.context_trails or ()]
         self._lease = _Lease()
+        # Many workers may watch one backlog. A claim cannot fire them, so they notice it before the next emit.
+        self._ignores_removals = self.probe.wants_more and self._fires_when and not spec.cooldown_ms
         for sensor in self.probe.sensors:
             sensor.watchers[self] = None
+            if not self._ignores_removals:
+                sensor.wary[self] = None
         for sensor in self._context:
             sensor.watchers[self._lease] = None
 
@@ -102,6 +106,7 @@ class Scent:
         self._set_timer(math.inf)
         for sensor in [*self.probe.sensors, *self._context]:
             sensor.watchers.pop(self, None)
+            sensor.wary.pop(self, None)
             sensor.watchers.pop(self._lease, None)
             self._scents.compiler.retire(sensor)
 
@@ -110,7 +115,8 @@ class Scent:
         if self._checked_at < 0:
             return  # it has yet to start, and will see this write when it does
         overdue = self._timer is not None and self._timer.wake_at <= now
-        if overdue or (not self._armed and now != self._checked_at and self._timer is None):
+        behind = self._ignores_removals or (now != self._checked_at and self._timer is None)
+        if overdue or (behind and not self._armed):
             self._evaluate(self._scents.pheromones.catch_up(), None, False)
 
     def after_write(self, event: int, arrival: bool) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable
 from heapq import heapify, heappop, heappush
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,10 +13,11 @@ from msgspec.structs import replace
 from smlab.medium.decay import Curve
 from smlab.medium.models import TagFilter
 from smlab.medium.pheromone import Pheromone
-from smlab.medium.sensors import Sensor
+from smlab.medium.sensors import Sensor, Watcher
 
 _FEW = 8  # up to this many, a scan is quicker than an index
 _DRIFT = 1e-9  # a running sum this near its threshold is added up afresh
+_serial, _changes_at = attrgetter("serial"), attrgetter("changes_at")
 
 
 class Ranking:
@@ -106,6 +108,12 @@ class Selection(Sensor):
                 del self._cohorts[entry.curve]
         return True
 
+    def minding_removals(self) -> Iterable[Watcher]:
+        return self.watchers if self.rising else self.wary  # a step could hide the dip that a removal leaves
+
+    def crowded(self) -> bool:
+        return self._cohorts is not None
+
     def idle(self) -> bool:
         return not (self.watchers or self.entries or self.rising)
 
@@ -171,14 +179,6 @@ class Selection(Sensor):
             if abs(total - threshold * divisor) > _DRIFT * (1 + total):
                 return total / divisor
         return math.fsum([entry.intensity(now) for entry in self.entries.values()]) / divisor
-
-
-def _serial(entry: Pheromone) -> int:
-    return entry.serial
-
-
-def _changes_at(entry: Pheromone) -> float:
-    return entry.changes_at
 
 
 def _weakness(entry: Pheromone) -> tuple[float, float]:

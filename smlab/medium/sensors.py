@@ -25,7 +25,11 @@ class Sensor:
         self.key = key
         self.signals = tuple(dict.fromkeys(signals))
         self.watchers: dict[Watcher, None] = {}
+        self.wary: dict[Watcher, None] = {}  # those of them that a removal can matter to
         self.last_write = NO_CAUSE
+
+    def minding_removals(self) -> Iterable[Watcher]:
+        return self.wary
 
     def drop(self, pheromone: Pheromone) -> bool:
         """The pheromone is about to change or go. Says whether that concerns this sensor."""
@@ -81,20 +85,20 @@ class Sensors:
         return list(dict.fromkeys([*names.get(name, ()), *names[ANY]]))
 
 
-def prepare(sensors: Iterable[Sensor]) -> None:
+def prepare(sensors: Iterable[Sensor], removal: bool = False) -> None:
     """Let scents catch up with the clock before a write hides what time did."""
     for sensor in sensors:
-        for watcher in sensor.watchers:
+        for watcher in sensor.minding_removals() if removal else sensor.watchers:
             if not watcher.deaf_below:  # time does nothing to those
                 watcher.before_write()
 
 
-def announce(touched: dict[Sensor, bool], event: int, strength: float = 1.0) -> None:
+def announce(touched: dict[Sensor, bool], event: int, strength: float = 1.0, removal: bool = False) -> None:
     """Evaluate each affected scent once. `touched` says whether something arrived for each sensor."""
     arrivals: dict[Watcher, bool] = {}
     for sensor in touched:
         sensor.last_write = event
-        for watcher in sensor.watchers:
+        for watcher in sensor.minding_removals() if removal else sensor.watchers:
             if strength >= watcher.deaf_below:
                 arrivals[watcher] = touched[sensor] or arrivals.get(watcher, False)
     for watcher in arrivals:

@@ -15,7 +15,7 @@ with SbpClient(local=True) as client:
         client.emit(trail="prices", type="swing", intensity=0.8, payload={"model": decay.type}, decay=decay)
     high = ThresholdCondition(trail="prices", signal_type="swing", aggregation="max", operator=">=", value=0.7)
     busy = RateCondition(
-        trail="prices", signal_type="swing", metric="emissions_per_second", window_ms=10000, operator=">=", value=0.2
+        trail="prices", signal_type="swing", metric="emissions_per_second", window_ms=10000, value=0.2
     )
     state = client.register_scent("both", CompositeCondition(operator="and", conditions=[high, busy]))
     print(len(client.sniff(trails=["prices"]).pheromones), state.current_condition_state["met"], end=" ")
@@ -28,7 +28,8 @@ from smlab.sbp import AsyncSbpClient, ThresholdCondition
 async def main():
     async with AsyncSbpClient(local=True) as client:
         await client.emit("bells", "ring", 0.7)
-        await client.register_scent("bell", condition=ThresholdCondition(trail="bells", signal_type="ring", value=0.5))
+        loud = ThresholdCondition(trail="bells", signal_type="ring", value=0.5)
+        await client.register_scent("bell", condition=loud)
         heard = asyncio.Queue()
         await client.subscribe("bell", heard.put)
         print((await heard.get()).scent_id)
@@ -42,7 +43,8 @@ agent = SbpAgent("helper", local=True)
 @agent.when("chores", "new", operator=">=", value=0.5)
 async def work(trigger: TriggerPayload):
     await agent.emit("chores", "done", 1.0)
-    print(trigger.context_pheromones[0].payload["chore"], "is", (await agent.sniff(["chores"])).pheromones[0].type, flush=True)
+    strongest = (await agent.sniff(["chores"])).pheromones[0]
+    print(trigger.context_pheromones[0].payload["chore"], "is", strongest.type, flush=True)
 
 run_agent(agent)
 print("stopped")
