@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import importlib
 import io
 import os
 import pickle
@@ -92,7 +93,8 @@ class Recorder:
             self._bindings.update(rebound)
             for name, bound in rebound.items():
                 if name in refused:
-                    write(("refuse", *name, refused[name]))
+                    module = _module_with(name[1], bound)
+                    write(("import", *name, module) if module else ("refuse", *name, refused[name]))
                 elif bound is _ABSENT:
                     write(("delete", *name))
                 else:
@@ -169,17 +171,11 @@ class Restorer:
                     self._namespace(namespace)[name] = bound
                 case ["delete", namespace, name]:
                     self._namespace(namespace).pop(name, None)
+                case ["import", namespace, name, module]:
+                    self._namespace(namespace)[name] = getattr(importlib.import_module(module), name)
                 case ["refuse", namespace, name, reason]:
-                    self._refuse(self._namespace(namespace), name, reason)
-
-    def _refuse(self, namespace: Namespace, name: str, reason: str) -> None:
-        """A module's lock or client can be had from the module. A notebook's is the notebook's own."""
-        namespace.pop(name, None)
-        module = None if namespace.get("__name__") == "__main__" else sys.modules.get(namespace.get("__name__", ""))
-        if hasattr(module, name):
-            namespace[name] = getattr(module, name)
-        else:
-            self.refused[name] = reason
+                    self._namespace(namespace).pop(name, None)
+                    self.refused[name] = reason
 
     def _find(self, kind: str, key: Any) -> object:
         match kind:
@@ -195,6 +191,17 @@ class Restorer:
 
     def _namespace(self, index: int) -> Namespace:
         return self._namespaces.setdefault(index, {"__builtins__": builtins})
+
+
+def _module_with(name: str, value: object) -> str | None:
+    """A module from which this can be imported instead of copied. The notebook's own objects have none."""
+    for module_name, module in list(sys.modules.items()):
+        if (
+            module_name not in ("__main__", "__mp_main__")
+            and getattr(module, "__dict__", {}).get(name, _ABSENT) is value
+        ):
+            return module_name
+    return None
 
 
 def _same_class(module: str, name: str, shape: list[str]) -> type | None:

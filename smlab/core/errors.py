@@ -102,6 +102,8 @@ def text(name: str, value: object) -> str:
         raise TypeError(f"{name} must be a string, not {type(value).__name__}")
     if not value:
         raise ValueError(f"{name} must not be empty")
+    if not value.isascii() and value.encode(errors="replace").decode() != value:  # a lone surrogate
+        raise ValueError(f"{name} must be valid Unicode, not {value!r}")
     return str.__str__(value)
 
 

@@ -109,7 +109,7 @@ def rebuild_store(medium: Medium) -> None:
             medium.pheromones.catalogue.add(pheromone)
         else:
             faded.append(pheromone)
-    medium.pheromones.evaporated += sorted(faded, key=lambda each: min(each.changes_at, now))
+    medium.pheromones.evaporated += faded
     for (trail, key), (event, [created_at]) in traces.items():
         record = _decode_inscribe(event.blob)
         medium.traces.by_trail.setdefault(trail, {})[key] = Inscription(
