@@ -54,6 +54,8 @@ def lead_up(log: EventLog, action: Event) -> list[Event]:
     for event in itertools.islice(earlier, _MOST_EVENTS):
         if event.kind == "hello" or len(found) >= _MOST_READS:
             break
+        if event.kind == "trigger" and event.id > root:
+            continue  # it came while the handler was busy, so this call never saw it
         if event.kind == "decision" and decided_at not in (None, event.time):
             if event.id < root:
                 break  # an earlier cycle

@@ -9,7 +9,13 @@ from smlab.board import Board
 from smlab.core.log import Event
 from smlab.medium import conditions
 
-_SHORT = reprlib.Repr()
+
+class _Short(reprlib.Repr):
+    def repr_float(self, value: float, level: int) -> str:
+        return repr(float(f"{value:.4g}"))
+
+
+_SHORT = _Short()
 _SHORT.maxstring = _SHORT.maxother = 60
 _SHORT.maxlevel = 3
 _PLAIN = {
@@ -85,7 +91,7 @@ def _deed(event: Event, payload: Any) -> str:
                 else f" in {topic}" + (f", cycle {payload['cycle']}" if "cycle" in payload else "")
             )
             choice = "met an impasse" if chosen is None else f"chose {options[chosen]}"
-            return choice + (f" among {len(options)}" if len(options) > 1 else "") + where
+            return choice + (f" out of {len(options)} options" if len(options) > 1 else "") + where
         case "fault", _ if topic in _FAULTS:
             return _FAULTS[topic]
     return f"logged {event.kind}" + (f" {topic}" if topic else "") + _with(payload)

@@ -47,7 +47,7 @@ class HistoryMagics(SmlabMagics):
             return smlab.why_not(board, agent=subject, at=at, scent=scent, operator=operator, promise=promise)
         if subject is None:
             raise UsageError("%why needs an agent's name or an event's id, as in `%why cook-2 --at 12`")
-        if not subject.isdecimal() or subject in board.agents:
+        if not str(subject).isdecimal() or subject in board.agents:  # brackets can give a number
             return smlab.why(board, agent=subject, at=at)
         try:
             return smlab.why(board, int(subject), at=at)

@@ -74,6 +74,19 @@ class TestWhy:
         inputs = smlab.why(board, agent="judge").inputs
         assert inputs[["writer", "payload"]].values.tolist() == [["voter-0", 10], ["voter-1", 11], ["voter-2", 12]]
 
+    def test_a_trigger_that_came_while_the_handler_was_busy_was_not_read(self, board):
+        class Worker(smlab.Agent):
+            @smlab.when("jobs", "open", value=0.5)
+            async def work(self, trigger):
+                await self.sleep(2)
+                self.log("done")
+
+        board.add(Worker)
+        for job in "first", "second":
+            board.emit("jobs", "open", payload=job)
+            board.run(1)
+        assert smlab.why(board, agent="worker").inputs.payload.tolist() == ["first"]
+
     def test_a_read_that_found_nothing_counts(self, board, spawn):
         async def scout(self):
             if not self.sniff("food").pheromones:

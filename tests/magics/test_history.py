@@ -23,7 +23,8 @@ def shop(notebook):
 
 def test_why_takes_an_agent_or_an_event(shop):
     result = shop["shop"].events("result").id[0]
-    assert shop.run(f"%why {result}") == repr(smlab.why(shop["shop"], result))
+    shop.run("first = shop.events('result').id[0]")
+    assert shop.run("%why (first)") == shop.run(f"%why {result}") == repr(smlab.why(shop["shop"], result))
     assert shop.run("%why cook-1 --at 3  # what it saw").startswith(
         "At t=2, cook-1 claimed orders/open, the oldest of 5"
     )
