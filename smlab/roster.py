@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import gc
 import inspect
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,12 +34,25 @@ class Recipe(NamedTuple):
     group: str
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Making 100,000 agents would otherwise spend most of its time rescanning those already made."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class Roster:
     def __init__(self, medium: Medium) -> None:
         self.agents: dict[str, Agent] = {}
         self._medium, self._runtime = medium, medium.runtime
         self._recipes: dict[str, Recipe] = {}
 
+    @_collector_paused()
     def add(
         self, source: Any, indexes: Sequence[int] | None, name: str | None, attributes: dict[str, Any]
     ) -> list[Agent]:
@@ -64,6 +79,7 @@ class Roster:
             self._enrol(agent, recipe)
         return agents
 
+    @_collector_paused()
     def remove(self, names: Iterable[str]) -> None:
         """Their claims are released, and their names are free again."""
         mail, lives = self._medium.mail, set()
