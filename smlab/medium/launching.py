@@ -11,17 +11,17 @@ import msgspec
 
 def default_args(
     agent_filename: str | None = None, argv: Sequence[str] | None = None
-) -> tuple[dict[str, Any], str]:
+) -> tuple[dict[str, Any], str | None]:
     """The spec and the address that `--spec JSON` and `--blackboard HOST:PORT` give. Other flags are ignored.
 
     >>> default_args(argv=["--spec", '{"attributes": {"dwell": 3}}'])
-    ({'attributes': {'dwell': 3}}, 'localhost:8080')
+    ({'attributes': {'dwell': 3}}, None)
     """
     import argparse
 
     parser = argparse.ArgumentParser(agent_filename, allow_abbrev=False)
     parser.add_argument("--spec", default="{}", help="the agent's name and attributes, as JSON")
-    parser.add_argument("--blackboard", default="localhost:8080", help="ignored: the board is in this process")
+    parser.add_argument("--blackboard", help="ignored: the board is in this process")
     arguments, _ = parser.parse_known_args(argv)
     try:
         return msgspec.json.decode(arguments.spec, type=dict[str, Any]), arguments.blackboard

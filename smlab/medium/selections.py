@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappop, heappush, heapreplace
 from operator import attrgetter
 from typing import Any
 
@@ -39,6 +39,12 @@ class Ranking:
             heappop(self._heap)
         return self._heap[0][-1]
 
+    def first_now(self) -> Pheromone:
+        """`first`, for keys that grow with time: only those that might still come first are worked out again."""
+        while (key := self._key(entry := self.first())) != self._heap[0][0]:
+            heapreplace(self._heap, (key, entry.serial, id(entry), entry))
+        return entry
+
 
 class Cohort:
     """Entries on one curve. They keep their order of strength for good, and their sum follows the curve."""
@@ -67,6 +73,7 @@ class Selection(Sensor):
         self.entries: dict[int, Pheromone] = {}
         self.rising: dict[int, Pheromone] = {}  # those, live or not, that a step will raise
         self._tags, self._clock = tags, clock
+        self._faintness: Callable[[Pheromone], float] = lambda entry: -entry.intensity(clock())
         self._version = 0
         self._history: list[Pheromone] = []
         self._rankings: dict[Callable[[Pheromone], Any], Ranking] = {}
@@ -140,19 +147,25 @@ class Selection(Sensor):
     def _first(self, key: Callable[[Pheromone], Any]) -> Pheromone:
         if len(self.entries) <= _FEW:
             return min(self.entries.values(), key=key)
+        return self._ranking(key).first()
+
+    def _ranking(self, key: Callable[[Pheromone], Any]) -> Ranking:
         if key not in self._rankings:
             self._rankings[key] = Ranking(key, self.entries.values())
-        return self._rankings[key].first()
+        return self._rankings[key]
 
     def oldest(self) -> Pheromone:
         return self._first(_serial)
 
     def strongest(self, now: float) -> Pheromone:
-        return max(self._leaders(), key=lambda entry: (entry.intensity(now), -entry.serial))
+        return max(self._leaders(now), key=lambda entry: (entry.intensity(now), -entry.serial))
 
-    def _leaders(self) -> Iterable[Pheromone]:
+    def _leaders(self, now: float) -> Iterable[Pheromone]:
+        """A few entries, among which is the strongest."""
         if self._cohorts is None:
             return self.entries.values()
+        if len(self._cohorts) > max(_FEW, len(self.entries) // 4) and now == self._clock():  # few share a curve
+            return [self._ranking(self._faintness).first_now()]
         return [cohort.strongest.first() for cohort in self._cohorts.values()]
 
     def next_jump(self) -> float:
@@ -169,7 +182,7 @@ class Selection(Sensor):
             return 1
         if aggregation == "max":
             strongest = 0.0
-            for entry in self._leaders():
+            for entry in self._leaders(now):
                 level = entry.curve.intensity(entry.level, now - entry.since)
                 strongest = level if level > strongest else strongest
             return strongest

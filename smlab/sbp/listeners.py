@@ -76,7 +76,7 @@ class Listener:
             result = await asyncio.to_thread(self.handler, trigger) if off_thread else self.handler(trigger)
             if inspect.isawaitable(result):
                 await result
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # either would otherwise be lost with its task
             error.add_note(f"in the handler of scent {trigger.scent_id!r}")
             self._on_error(error)
 

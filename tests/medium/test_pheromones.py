@@ -2,6 +2,7 @@
 
 import gc
 import math
+import random
 import tracemalloc
 
 import numpy as np
@@ -232,3 +233,19 @@ def test_a_claim_that_empties_the_trail_arms_a_rising_scent_again(board, firings
     worker.claim("a", lease=1).release(), worker.claim("a", lease=2)
     board.run()
     assert times == [0, 1, 3]
+
+
+@pytest.mark.parametrize("curves", [3, 1000])
+def test_claims_by_strength_and_a_scents_maximum_agree_with_sniff_in_a_crowd(board, curves):
+    draws, worker, values = random.Random(1), board.add(smlab.Agent), []
+    board.register_scent("s", smlab.max_gte("a", "x", 0.01))
+    board.subscribe("s", lambda trigger: values.append(trigger.value))
+    for number in range(300):
+        decay = exponential_decay(half_life=1 + 9 * draws.randrange(curves) / curves)
+        board.emit("a", "x", draws.choice([0.3, 0.6, 1]), decay=decay, payload=number % 150)
+        strongest = board.sniff(limit=1).pheromones[0]
+        board.run(0)
+        assert values[-1] == strongest.current_intensity
+        if number % 3 == 0:
+            assert worker.claim("a", lease=1e3, order="strongest").pheromone_id == strongest.id
+        board.run(draws.choice([0, 0.2]))

@@ -75,8 +75,8 @@ def test_what_matches(board, text, matches, early):
 
 def test_attributes_keep_their_types_and_a_missing_one_is_none(board):
     spec = '{"attributes": {"dwell": 3, "word": "a promise (kept)"}, "pollInterval_ms": 500}'
-    assert Reader(spec, "localhost:8080").attributes("dwell") == 3
-    reader = board.add(Reader(spec, "localhost:8080"))
+    assert Reader(spec, None).attributes("dwell") == 3
+    reader = board.add(Reader(spec, None))
     assert [*map(reader.attribute, ["dwell", "word", "absent"])] == [3, "a promise (kept)", None]
     board.run()
     assert (reader.met, reader.woke_at) == (True, 0)
@@ -168,14 +168,7 @@ class TestStuckRuns:
 
 class TestWithNoBoardInSight:
     def test_launch_runs_an_agent_made_from_the_command_line(self):
-        argv = [
-            "--blackboard",
-            "localhost:1",
-            "--spec",
-            '{"name": "launched", "attributes": {"dwell": 3}}',
-            "-f",
-            "x",
-        ]
+        argv = ["--spec", '{"name": "launched", "attributes": {"dwell": 3}}', "-f", "x"]
         reader = Reader(*Agent.default_args("reader.py", argv))
         reader.launch()
         assert reader.attribute("dwell") == 3

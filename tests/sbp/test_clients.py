@@ -61,7 +61,7 @@ def test_params_models_hold_an_operations_arguments():
 
 def test_a_url_is_refused_in_clear_words():
     with pytest.raises(NotImplementedError, match="pass local=True"):
-        SbpClient().connect()
+        SbpClient("none://").connect()
     assert str(SbpError(-32602, "bad params")) == "SBP error -32602: bad params"
 
 
