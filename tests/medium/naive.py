@@ -119,7 +119,7 @@ class NaiveBoard:
         found = [p for p in self.live(self.now) if p.trail == trail and type in (None, p.type)]
         if not found:
             return None
-        taken = found[0] if order == "oldest" else max(found, key=lambda p: round(p.intensity(self.now), 12))
+        taken = found[0] if order == "oldest" else max(found, key=lambda p: p.intensity(self.now))
         taken.lease_ends = self.now + lease
         self.look()
         return taken

@@ -121,7 +121,7 @@ class Machine(RuleBasedStateMachine):
 
     @initialize(first=st.lists(scents, min_size=2, max_size=4))
     def begin(self, first):
-        for index in range(4):
+        for index in range(8):
             self.boards[0].subscribe(f"s{index}", Inbox(self.triggers))
             self.boards[1].subscribe(f"s{index}", id)
         for index, scent in enumerate(first):
@@ -254,6 +254,33 @@ Machine.TestCase.settings = settings(
     max_examples=60, stateful_step_count=30, suppress_health_check=list(HealthCheck)
 )
 TestAgainstTheNaiveBoard = Machine.TestCase
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_busy_queue_that_keeps_running_empty(seed):
+    """Hypothesis spreads its steps thinly. Here all of them fall on one signal, which eight scents watch."""
+    pick, machine = random.Random(seed).choice, Machine()
+    machine.begin([])
+    for index, aggregation in enumerate(["max", "sum", "avg", "count"] * 2):
+        condition = {"type": "threshold", "trail": "a", "signal_type": "x", "aggregation": aggregation}
+        condition |= {"operator": pick(INEQUALITIES) if index < 4 else ">=", "value": pick([0.1171, 0.6171])}
+        mode = pick(["level", "edge_rising", "edge_rising", "edge_falling"])
+        options = {"cooldown_ms": pick([0, 0, 0, 750]), "hysteresis": 0 if mode == "level" else pick([0, 0.1])}
+        machine.register(index, {"condition": condition, "trigger_mode": mode, "context_trails": [], **options})
+    for _ in range(40):
+        step = pick(["emit", "emit", "claim", "claim", "finish", "wait"])
+        if step == "emit":
+            drawn = {"intensity": pick(INTENSITIES), "decay": pick(DECAYS), "payload": pick(PAYLOADS), "tags": []}
+            machine.emit(trail="a", type="x", **drawn, merge_strategy=pick(["reinforce", "replace", "add"]))
+        elif step == "claim":
+            machine.claim("a", "x", pick([0.5, 2]), pick(["oldest", "strongest"]))
+        elif step == "finish" and machine.claims:
+            machine.finish(pick([0, 1]), pick(["complete", "complete", "release"]))
+        else:
+            machine.wait(pick([0.25, 1]))
+        machine.the_same_scents_fired_at_the_same_moments()
+    machine.looks_agree()
+    machine.teardown()
 
 
 @pytest.mark.parametrize("seed", range(25))
