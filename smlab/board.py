@@ -22,7 +22,7 @@ from smlab.core.params import Params
 from smlab.core.runtime import Runtime, running
 from smlab.core.streams import Streams
 from smlab.faults import Faults
-from smlab.medium.journalling import journalled, journalled_code
+from smlab.medium.journalling import exclusive, journalled, journalled_code
 from smlab.medium.launching import Launcher
 from smlab.medium.medium import Medium
 from smlab.medium.participant import Names
@@ -137,9 +137,11 @@ class Board(Faults):
     @property
     def agents(self) -> Mapping[str, Any]:
         """Each agent by name, including those that have finished or crashed."""
-        return MappingProxyType(self._roster.agents)
+        runtime, agents = self.runtime, self._roster.agents
+        return MappingProxyType(agents.copy() if runtime.shared and not runtime.inside else agents)
 
     @property
+    @exclusive
     def groups(self) -> dict[str, list[str]]:
         """The members of each group that was added with `n`."""
         return {group: list(members) for group, members in self.medium.mail.groups.items()}
@@ -153,10 +155,12 @@ class Board(Faults):
     def playing(self) -> bool:
         return self.driver.playing
 
+    @exclusive
     def states(self) -> dict[str, AgentState]:
         """The state that each agent last announced. One that has crashed is `MISSING`."""
         return {name: agent._actor.state for name, agent in self._roster.agents.items()}
 
+    @exclusive
     def waiting(self) -> dict[str, list[Promise]]:
         """The unmet promises of each agent that is waiting for some."""
         return {name: promises for unmet, name in self.medium.results.awaited.items() if (promises := unmet())}
@@ -306,6 +310,7 @@ class Board(Faults):
 
         return measures_table(self.runtime, **self._filters(topic=name, agent=agent))
 
+    @exclusive
     def digest(self) -> str:
         """A hash of the history. It does not depend on how the run was cut up, stepped or played."""
         return self.runtime.log.digest()
@@ -329,6 +334,7 @@ class Board(Faults):
             raise TypeError(f"stop_when must be a function of the board, not {stop_when!r}")
         return stop_when and partial(stop_when, self)
 
+    @exclusive
     def _report_loose_ends(self) -> None:
         self.medium.pheromones.catch_up()  # frees what has evaporated, even if nobody looks again
         if self._recording is not None:

@@ -43,25 +43,40 @@ class Driver:
         self.play_error: BaseException | None = None
         self.show_error: Callable[[BaseException], object] = traceback.print_exception
         self.around_slice: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+        self.rest: Callable[[float], object] = time.sleep  # between slices; another thread may cut it short
         self._runtime, self._scheduler = runtime, runtime.scheduler
         self._wall_clock, self._population, self._after_slice = wall_clock, population, after_slice
         self._player: asyncio.Task[None] | None = None
         self._instant = (-1.0, 0)  # the time last seen, and the step count past which it is a livelock
         self.drew_globally = False
+        self.runs = self.runs_going = 0  # runs and plays, so that a served board's clock can stand aside for them
 
     def run(self, until: float, stop: Stop | None) -> None:
         __tracebackhide__ = True
         self._require_outside()
-        with Progress(self._runtime, until) as progress, self._runtime.journal.running_code():
+        with Progress(self._runtime, until) as progress, self._in_charge(self._runtime.journal.running_code()):
             for pause in self._slices(until, stop, 1.0 if self._wall_clock else math.inf):
                 progress.update()
                 if pause:
-                    time.sleep(pause)
+                    self.rest(pause)
 
     async def arun(self, until: float, stop: Stop | None) -> None:
         __tracebackhide__ = True
-        for pause in self._slices(until, stop, 1.0 if self._wall_clock else math.inf):
-            await asyncio.sleep(max(pause, _BREATH))
+        with self._in_charge(contextlib.nullcontext()):
+            for pause in self._slices(until, stop, 1.0 if self._wall_clock else math.inf):
+                await asyncio.sleep(max(pause, _BREATH))
+
+    @contextlib.contextmanager
+    def _in_charge(self, scope: contextlib.AbstractContextManager[None]) -> Iterator[None]:
+        """Count a run. `scope` is entered under the lock, which is then free between slices."""
+        self.runs, self.runs_going = self.runs + 1, self.runs_going + 1
+        try:
+            with contextlib.ExitStack() as stack:
+                with self._runtime.lock:
+                    stack.enter_context(scope)
+                yield
+        finally:
+            self.runs_going -= 1
 
     def step(self) -> bool:
         """Run one activity, and say whether there was one."""
@@ -74,7 +89,8 @@ class Driver:
 
     def next_time(self) -> float:
         """When anything next happens; infinity if nothing is left to do."""
-        return min(self._scheduler.next_time(), self.script.next_time())
+        with self._runtime.lock:
+            return min(self._scheduler.next_time(), self.script.next_time())
 
     @property
     def playing(self) -> bool:
@@ -99,8 +115,9 @@ class Driver:
 
     async def _play(self) -> None:
         try:
-            for pause in self._slices(math.inf, None, self.speed, endless=True):
-                await asyncio.sleep(max(pause, _BREATH))
+            with self._in_charge(contextlib.nullcontext()):
+                for pause in self._slices(math.inf, None, self.speed, endless=True):
+                    await asyncio.sleep(max(pause, _BREATH))
         except asyncio.CancelledError:
             raise
         except BaseException as error:  # an interrupt too, which would otherwise end the kernel's loop
@@ -130,10 +147,11 @@ class Driver:
                 paced = scheduler.now + speed * min(elapsed, _STALL)
             target = min(until, paced)
             self.slice(target, stop=stop and should_stop, notify=False)
-            due = self.next_time()
-            finished = stopped or due > until or (due == math.inf == until and not endless)
-            if not stopped and due > target and target < math.inf and not (finished and until == math.inf):
-                scheduler.now = max(scheduler.now, target)
+            with self._runtime.lock:
+                due = self.next_time()
+                finished = stopped or due > until or (due == math.inf == until and not endless)
+                if not stopped and due > target and target < math.inf and not (finished and until == math.inf):
+                    scheduler.now = max(scheduler.now, target)
             self._runtime.notify()
             if finished and (stopped or until == math.inf or scheduler.now >= until):
                 return
@@ -145,8 +163,17 @@ class Driver:
     def slice(self, until: float, *, limit: int = _SLICE, stop: Stop | None = None, notify: bool = True) -> None:
         """Run what is due by `until`, for one tick of real time at most, and raise what went wrong."""
         __tracebackhide__ = True
+        if holding := self.externals.holding:
+            concurrent.futures.wait([holding], _FRAME)
+        with self._runtime.turnstile:
+            pass
+        with self._runtime.lock:
+            self._slice(until, limit, stop, notify)
+
+    def _slice(self, until: float, limit: int, stop: Stop | None, notify: bool) -> None:
+        __tracebackhide__ = True
         runtime, scheduler, externals = self._runtime, self._scheduler, self.externals
-        if externals.holding and not concurrent.futures.wait([externals.holding], _FRAME).done:
+        if externals.holding and not externals.holding.done():
             return
         externals.holding, scheduler.attention = None, False
         if stop is None and self.next_time() > until:
@@ -181,7 +208,8 @@ class Driver:
     def _engaged(self) -> Iterator[None]:
         """Stand ready to run users' code, and notice what it does that a seed does not govern."""
         runtime, quiet = self._runtime, not (self.drew_globally or self.externals.in_flight)
-        randomness = quiet and _global_randomness()
+        alone = not runtime.shared or self.runs_going  # otherwise a cell may be drawing meanwhile
+        randomness = quiet and alone and _global_randomness()
         with runtime.journal.running_code(), runtime.entered(), self._scheduler.installed():
             yield
         if randomness and not self.externals.in_flight and _global_randomness()[: len(randomness)] != randomness:

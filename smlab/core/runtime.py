@@ -41,8 +41,30 @@ def label(value: object) -> str:
     return _ADDRESS.sub("", str(value)).encode(errors="backslashreplace").decode()
 
 
+class _Place(threading.local):
+    def __init__(self, outside: Activity) -> None:
+        self.current = outside
+
+
+class _SharedScheduler(Scheduler):
+    """Each thread has its own `current`, so a cell is outside the run even while another thread is inside it."""
+
+    place: _Place
+
+    @property
+    def current(self) -> Activity:
+        return self.place.current
+
+    @current.setter
+    def current(self, activity: Activity) -> None:
+        self.place.current = activity
+
+
 class Runtime:
-    """What every layer above shares. `owner` is the board, which this layer never looks into."""
+    """What every layer above shares. `owner` is the board, which this layer never looks into.
+
+    Slices, outside writes and looks hold `lock`. Activities take no lock, since their slice has it.
+    """
 
     def __init__(
         self,
@@ -65,6 +87,12 @@ class Runtime:
         self.errors: deque[BaseException] = deque(maxlen=100)
         self.failure: BaseException | None = None  # stops the run; the driver raises it
         self.observers: list[Callable[[], object]] = []
+        self.shared = False
+        self.lock = threading.RLock()
+        self.turnstile = threading.Lock()  # hold it while waiting for `lock`, and no further slice begins
+        self.postpone: Callable[[], bool] = bool  # says whether it has taken on telling the observers, later
+        for log in (self.log, self.checkpoints, self.journal.batches, self.journal.notes):
+            log.lock = self.lock
         self._stop_on_error = stop_on_error
         self.change_params(params)
         if params:
@@ -81,6 +109,14 @@ class Runtime:
                 plain[name] = Raw(encode(label(repr(value))))
         if plain:
             self.journal.note(journal.PARAMS, "", encode(plain))
+
+    def share(self) -> None:
+        """Let several threads use the board from now on. Boards that are never shared pay nothing for it."""
+        with self.lock:
+            if not self.shared:
+                vars(self.scheduler)["place"] = _Place(self.scheduler.outside)
+                self.scheduler.__class__ = _SharedScheduler  # type: ignore[type-abstract]
+                self.shared = True
 
     @property
     def inside(self) -> bool:
@@ -120,8 +156,10 @@ class Runtime:
 
     def notify(self) -> None:
         """Tell the observers that the board may have changed."""
-        for observer in self.observers[:]:
-            observer()
+        if self.observers and not self.postpone():
+            with self.lock:
+                for observer in self.observers[:]:
+                    observer()
 
     def report(self, activity: Activity, error: BaseException) -> None:
         """Log an error in the activity, and stop the run unless it is meant to continue."""

@@ -47,6 +47,19 @@ def _wrap(method: F, code: bool) -> F:
     return cast(F, write)
 
 
+def exclusive(method: F) -> F:
+    """Mark a call during which no other thread may use the board."""
+
+    @functools.wraps(method)
+    def locked(self: Writer, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        with self._runtime.lock:
+            return method(self, *args, **kwargs)
+
+    return cast(F, locked)
+
+
+@exclusive
 def visit(writer: Writer, method: Any, args: tuple[Any, ...], kwargs: dict[str, Any], code: bool = False) -> Any:
     """Call a write for anybody but the living agent itself."""
     __tracebackhide__ = True

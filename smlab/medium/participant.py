@@ -12,7 +12,7 @@ from smlab.core.payloads import encode
 from smlab.medium import inspection, models, sniffing
 from smlab.medium.conditions import ScentCondition
 from smlab.medium.decay import DecayModel, as_decay
-from smlab.medium.journalling import author, journalled, journalled_code
+from smlab.medium.journalling import author, exclusive, journalled, journalled_code
 from smlab.medium.mail import Sender
 from smlab.medium.medium import Medium
 from smlab.medium.models import Tags, milliseconds, tag_filter
@@ -76,14 +76,21 @@ class Participant(Sender):
         store = self._medium.pheromones
         if activity is not scheduler.outside:
             return store.emit(name, trail, type, intensity, model, payload, identity, labels, merge_strategy)[0]
-        settled = not scheduler.busy()
-        result, frozen = store.emit(name, trail, type, intensity, model, payload, identity, labels, merge_strategy)
-        options: dict[str, Any] = {"payload": frozen}
-        if model or labels or source_agent or merge_strategy != "reinforce":
-            options.update(decay=model, tags=labels, merge_strategy=merge_strategy, source_agent=source_agent)
-        runtime.journal.write("emit", actor.name, settled, ((trail, type, intensity), options))
-        if len(identity) > MAX_REMEMBERED_PAYLOAD:  # or the journal's batch would keep it in memory
-            runtime.journal.pack()
+        locked = runtime.shared and runtime.lock.acquire()
+        try:
+            settled = not scheduler.busy()
+            result, frozen = store.emit(
+                name, trail, type, intensity, model, payload, identity, labels, merge_strategy
+            )
+            options: dict[str, Any] = {"payload": frozen}
+            if model or labels or source_agent or merge_strategy != "reinforce":
+                options.update(decay=model, tags=labels, merge_strategy=merge_strategy, source_agent=source_agent)
+            runtime.journal.write("emit", actor.name, settled, ((trail, type, intensity), options))
+            if len(identity) > MAX_REMEMBERED_PAYLOAD:  # or the journal's batch would keep it in memory
+                runtime.journal.pack()
+        finally:
+            if locked:
+                runtime.lock.release()
         if runtime.observers:
             runtime.notify()
         return result
@@ -117,7 +124,8 @@ class Participant(Sender):
             _limit(limit),
             bool(include_evaporated),
         )
-        result, seen = sniffing.sniff(self._medium.pheromones, query, self._runtime.codec.thaw)
+        with self._runtime.lock:
+            result, seen = sniffing.sniff(self._medium.pheromones, query, self._runtime.codec.thaw)
         self._note_read("sniff", query.trails, query.given, seen)
         return result
 
@@ -146,6 +154,7 @@ class Participant(Sender):
             self._own_up(f"evaporate() with no filter removed all {len(gone):,} pheromones")
         return models.EvaporateResult(len(gone), list(dict.fromkeys(each.trail for each in gone)))
 
+    @exclusive
     def inspect(self, include: Names = None) -> models.InspectResult:
         """A summary of the board: any of "trails", "scents", "stats" and "traces"; by default, all."""
         sections = texts("include", include) or tuple(inspection.SECTIONS)
@@ -165,6 +174,7 @@ class Participant(Sender):
             name, text("trail", trail), text("key", key), value, texts("tags", tags)
         )
 
+    @exclusive
     def read(
         self,
         trails: Names = None,
