@@ -83,7 +83,7 @@ def _members(cls: type) -> Iterator[object]:
             member = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
             code = getattr(inspect.unwrap(member), "__code__", None) if isinstance(member, FunctionType) else None
             generated = code is not None and name.startswith("__") and code.co_filename == "<string>"
-            if not generated and (code or not name.startswith("_")):
+            if not (generated or name.startswith("__annotate")) and (code or not name.startswith("_")):
                 yield member
     if dataclasses.is_dataclass(cls):
         yield from (field.default_factory for field in dataclasses.fields(cls))

@@ -19,7 +19,10 @@ _Args = TypeVarTuple("_Args")
 
 # asyncio has no public way to say which task is running. The tests cover each Python that we support.
 _asyncio: Any = asyncio.tasks
-_set_current_task = getattr(_asyncio, "_swap_current_task", None) or _asyncio._current_tasks.__setitem__
+if sys.version_info >= (3, 14):
+    _set_current_task = _clear_current_task = _asyncio._swap_current_task
+else:
+    _set_current_task, _clear_current_task = _asyncio._current_tasks.__setitem__, _asyncio._current_tasks.pop
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:
@@ -75,7 +78,7 @@ class Scheduler(asyncio.AbstractEventLoop):
                 self.steps = step
                 self.current = activity
                 if type(activity) is Call:
-                    _set_current_task(self, None)
+                    _clear_current_task(self, None)
                     activity.run()
                     continue
                 _set_current_task(self, activity)
@@ -175,8 +178,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         try:
             yield
         finally:
-            _set_current_task(self, None)
-            getattr(_asyncio, "_current_tasks", {}).pop(self, None)
+            _clear_current_task(self, None)
             sys.set_asyncgen_hooks(*hooks)
             asyncio._set_running_loop(outer)
             if task is not None:

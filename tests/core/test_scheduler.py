@@ -98,6 +98,15 @@ def test_a_task_group_cancels_its_tasks_in_a_fixed_order(board, spawn):
     assert (cancelled, board.now) == ([1, 2, 3, 4], 1)
 
 
+def test_a_task_made_by_asyncio_itself_runs_too(board, spawn):
+    async def worker(self):
+        self.measure("answer", await asyncio.Task(asyncio.sleep(3, "done")))
+
+    spawn(worker)
+    board.run()
+    assert board.measures()[["time", "value"]].values.tolist() == [[3, "done"]]
+
+
 def test_a_timeout_loses_no_message(board, spawn):
     got = []
 
@@ -224,7 +233,7 @@ def test_a_dropped_board_goes_quietly():
     board.add(Busy, name="never-started")
     gone = weakref.ref(board)
     del board
-    gc.collect()
+    gc.collect(), gc.collect()  # the first only closes its coroutines, on some Pythons
     assert gone() is None
 
 
