@@ -35,7 +35,7 @@ def filled_board(distinct, scents):
     for i in range(distinct):
         trail, kind, payload = pheromone(i)
         board.emit(trail, kind, 0.5, payload=payload, merge_strategy="new")
-    board.run(0)
+    board.run(0, stop_when=lambda board: False)  # forces a slice, so that filling's checkpoint is not timed
     return board
 
 

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -119,10 +118,10 @@ def test_the_simulation_meets_every_kind_of_fault():
 
 
 def test_one_seed_gives_one_digest_in_any_process():
-    program = "from tests.test_faults import digest; print(digest(3))"
+    command = [sys.executable, "-c", f"import runpy; print(runpy.run_path({__file__!r})['digest'](3))"]
     for hash_seed in "12":
-        options = {"cwd": Path(__file__).parents[1], "env": {**os.environ, "PYTHONHASHSEED": hash_seed}}
-        assert subprocess.check_output([sys.executable, "-c", program], text=True, **options).strip() == digest(3)
+        printed = subprocess.check_output(command, text=True, env={**os.environ, "PYTHONHASHSEED": hash_seed})
+        assert printed.strip() == digest(3)
     assert digest(3) != digest(4)
 
 

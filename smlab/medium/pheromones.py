@@ -87,9 +87,10 @@ class Pheromones:
         now = scheduler.now
         if now != self._time:
             self.catch_up()
-        sensors = self.sensors.on(trail, type)
-        if sensors:
-            prepare(sensors)
+        watched = self.sensors.by_trail.get(trail)
+        sensors: Sequence[Sensor] = ()
+        if watched and (type in watched or ANY in watched):
+            prepare(sensors := self.sensors.on(trail, type))
         intensity = offered
         for pheromone in () if strategy == "new" else self.catalogue.twins.get((trail, type, identity), ()):
             if pheromone.live:
@@ -103,8 +104,8 @@ class Pheromones:
                     pheromone.tags, pheromone.decay, pheromone.filed_early = tags, decay or DEFAULT_DECAY, False
                 break
         else:
-            if not (trail.isascii() and type.isascii()):
-                text("trail", trail), text("type", type)
+            if not (trail.isascii() and type.isascii()):  # the caller's quick check lets bad Unicode through
+                trail, type = text("trail", trail), text("type", type)
             action, previous, frozen = "created", None, self._runtime.codec.freeze(payload)
             serial, stored = next(self._serials), Raw(identity if frozen == identity else frozen)
             pheromone = Pheromone(
