@@ -201,4 +201,6 @@ def _place(x: Any, y: Any) -> Payload:
 
 
 def _coordinate(name: str, value: Any) -> float:
-    return value if type(value) in (int, float) else number(name, value, -math.inf, math.inf)
+    if type(value) in (int, float):
+        return value  # type: ignore[no-any-return]
+    return int(value) if isinstance(value, np.integer) else number(name, value, -math.inf, math.inf)

@@ -60,6 +60,7 @@ class Functions:
                     raise RuleError.at(code.co_filename, line, problem)
                 if name not in used:
                     used[name] = self._copy(value)
+                    self._values.extend(_module_values(value, code.co_names, set()))
             for name, cell in zip(code.co_freevars, cells, strict=True):
                 cell.cell_contents = used.pop(name, None)
             namespace.update(used)
@@ -135,6 +136,15 @@ def _objection(name: str, value: Any, attribute: object) -> str | None:
     if value is random or value is np.random or isinstance(getattr(value, "__self__", value), _GENERATORS):
         return "the seed would not repeat this; use world.random(), uniform(), randrange(), gauss() or choose()"
     return None
+
+
+def _module_values(value: Any, names: tuple[str, ...], seen: set[ModuleType]) -> Iterator[Hashable]:
+    """Numba also builds in what it reads from a module, as in `settings.RATE`."""
+    if isinstance(value, ModuleType) and value not in seen:
+        seen.add(value)
+        for member in (vars(value)[name] for name in names if name in vars(value)):
+            yield _fingerprint(member)
+            yield from _module_values(member, names, seen)
 
 
 def _fingerprint(value: Any) -> tuple[Any, ...]:

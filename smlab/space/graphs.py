@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -164,6 +165,8 @@ class GraphTrails(Handle):
         return exits
 
     def _index(self, edge: Edge) -> int:
+        with contextlib.suppress(LookupError, TypeError):  # the usual case
+            return self._network().exits[edge[0]][edge]
         if not isinstance(edge, tuple | list) or len(edge) < 2:
             raise TypeError(f"an edge is a tuple, (u, v) or (u, v, key); not {edge!r}")
         exits, wanted = self._exits(edge[0]), plain(tuple(edge))

@@ -9,6 +9,7 @@ import numpy as np
 
 from smlab.board import Board
 from smlab.core.errors import number, text, unknown
+from smlab.core.payloads import encode
 from smlab.space.grid import MAX_AMOUNT
 from smlab.space.live import EXTENSION, Space
 from smlab.space.past import space_of
@@ -45,7 +46,7 @@ class Handle:
         runtime = self.board.runtime
         actor = runtime.scheduler.current.actor
         if actor.name and not actor.dead:
-            runtime.perceive("sample", self.name, runtime.codec.freeze(payload))
+            runtime.perceive("sample", self.name, encode(payload))
 
 
 class Blueprint:

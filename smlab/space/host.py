@@ -109,8 +109,10 @@ class Host(Agent):
             for name, count in outcome.counts.items():
                 runtime.record("measure", name, encode(count), tick)
         for name, report in outcome.reports.items():
+            activity, earlier = runtime.scheduler.current, runtime.scheduler.current.cause
             runtime.perceive("report", name, runtime.codec.freeze(report), tick)
             self.emit(self.name, name)
+            activity.cause = earlier  # the next step does not follow from it
         space.changed(flock.fields, tick)
         if error is not None:
             error.add_note(f"in agent {outcome.culprit} of the swarm")

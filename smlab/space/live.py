@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from smlab.board import Board
 from smlab.core.payloads import encode
 from smlab.space.states import Layer, Payload, State, ticks_by
@@ -16,6 +18,14 @@ if TYPE_CHECKING:
 
 EXTENSION = "space"
 _CLOSEST_KEYFRAMES = 500  # ticks
+
+
+class Saved(msgspec.Struct):
+    """What a file holds beside its log."""
+
+    time: float
+    states: dict[str, tuple[str, bytes]]  # the kind and snapshot of each, at that time
+    times: list[float]  # all that need no swarm's rule
 
 
 def next_keyframe(tick: int) -> int:
@@ -75,7 +85,7 @@ class Space:
         state, runtime = self.states[name], self._runtime
         result = state.apply(kind, payload, runtime.scheduler.now)
         state.logged_as = -1
-        event = runtime.record(kind, name, runtime.codec.freeze(payload))
+        event = runtime.record(kind, name, runtime.codec.freeze(payload) if kind == "fill" else encode(payload))
         self.changed([] if kind == "move" else [name], event)
         return result
 
@@ -108,7 +118,7 @@ class Space:
         self._plan_keyframe()
 
     def _plan_keyframe(self) -> None:
-        period = min((state.period for state in self.states.values()), default=1.0)
+        period = min((state.period for state in self.current().values()), default=1.0)
         self._keyframe_at = (next_keyframe(ticks_by(self._runtime.scheduler.now, period)) - 1e-6) * period
 
     def _freeze(self, state: State) -> bytes:
@@ -118,5 +128,6 @@ class Space:
     def __smlab_save__(self) -> bytes:
         """For a file that is opened without trust, and so cannot run a swarm's rule to reach its last moment."""
         states = self.current() if self.programs else {}
-        frozen = {name: [state.kind, self._freeze(state)] for name, state in states.items()}
-        return encode([self._board.now, len(self._runtime.log), frozen])
+        frozen = {name: (state.kind, self._freeze(state)) for name, state in states.items()}
+        times = [t for _, rows in self._runtime.log.scan(kind=["keyframe"]) for t in rows["time"].tolist()]
+        return encode(Saved(self._board.now, frozen, sorted({*times, self._board.now})))

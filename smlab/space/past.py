@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import io
-from typing import Any
+from functools import cached_property
+
+import msgspec
 
 from smlab.board import Board
 from smlab.core.errors import ReplayError
 from smlab.core.log import Event
 from smlab.space.flock import Flock
-from smlab.space.live import EXTENSION, Space
+from smlab.space.live import EXTENSION, Saved, Space
 from smlab.space.states import Layer, Network, State
 
 _STATES: dict[str, type[State]] = {cls.kind: cls for cls in (Layer, Network, Flock)}
@@ -45,7 +47,8 @@ class Rewind:
         if t < self._time or self._torn:
             self.states, self.lost, self._cursor = {}, set(), 0
         self._time, self._torn = t, True
-        self._restore_saved(t, stop)
+        if t == self._saved.time and self._saved.states:
+            self._restore(self._saved.states, stop)
         self._restore_keyframe(stop)
         with contextlib.redirect_stdout(io.StringIO()):  # a rule's prints have been seen once
             for event in self._log.select(range(self._cursor, stop), kind=_KINDS):
@@ -58,38 +61,30 @@ class Rewind:
 
     def find(self, name: str) -> State | None:
         if name in self.lost:
-            times = [f"{t:g}" for t in self.recorded_times()]
-            shown = times if len(times) <= _TIMES_SHOWN else [*times[:4], "...", *times[-6:]]
-            raise NotRecorded(
-                f"{name!r} at t={self._time:g} depends on a swarm's rule, which runs only with trust=True; "
-                f"without that, this board has it at t={', '.join(shown) or 'no earlier time'}"
-            )
+            raise NotRecorded(self.why_lost(name))
         return self.states.get(name)
 
-    def recorded_times(self) -> list[float]:
-        """The times that need no swarm's rule."""
-        whole = self._board
-        while whole.is_past and whole.origin is not None:
-            whole = whole.origin
-        times = [t for _, rows in whole.runtime.log.scan(kind=["keyframe"]) for t in rows["time"].tolist()]
-        return sorted({*times, *self._saved()[:1]})
+    def why_lost(self, name: str) -> str:
+        times = [f"{t:g}" for t in self._saved.times]
+        shown = times if len(times) <= _TIMES_SHOWN else [*times[:4], "...", *times[-6:]]
+        return (
+            f"{name!r} at t={self._time:g} depends on a swarm's rule, which runs only in a file loaded with "
+            f"trust=True; without that, the file has it at t={', '.join(shown) or 'no time'}"
+        )
 
-    def _saved(self) -> list[Any]:
-        blob = self._board.saved.get(EXTENSION)
-        return [] if blob is None else list(self._thaw(blob))
-
-    def _restore_saved(self, t: float, stop: int) -> None:
-        if self._source is None and (saved := self._saved()) and saved[:2] == [t, stop] and saved[2]:
-            self._restore(saved[2], stop)
+    @cached_property
+    def _saved(self) -> Saved:
+        blob = self._board.saved.get(EXTENSION) if self._source is None else None
+        return Saved(-1, {}, []) if blob is None else msgspec.msgpack.decode(blob, type=Saved)
 
     def _restore_keyframe(self, stop: int) -> None:
         if found := [ids[-1] for ids, _ in self._log.scan(range(self._cursor, stop), kind=["keyframe"])]:
             index = self._thaw(self._log[int(found[-1])].blob)
             self._restore(
-                {name: [kind, self._log[at].blob] for name, (kind, at) in index.items()}, int(found[-1]) + 1
+                {name: (kind, self._log[at].blob) for name, (kind, at) in index.items()}, int(found[-1]) + 1
             )
 
-    def _restore(self, frozen: dict[str, list[Any]], cursor: int) -> None:
+    def _restore(self, frozen: dict[str, tuple[str, bytes]], cursor: int) -> None:
         self.states = {name: _STATES[kind](name, self._thaw(blob)) for name, (kind, blob) in frozen.items()}
         self.lost, self._cursor = set(), cursor
 

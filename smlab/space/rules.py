@@ -97,7 +97,7 @@ def _compile(function: FunctionType, rows: Any, world: Packed) -> Any:
     for compiled in parts.copies.values():
         _check_assignments(compiled)
     signature = (numba.typeof(rows), numba.typeof(world.words), numba.int64)
-    return numba.njit(signature, no_cfunc_wrapper=True)(loop).overloads[signature].entry_point
+    return numba.njit(signature, nogil=True, no_cfunc_wrapper=True)(loop).overloads[signature].entry_point
 
 
 def _check_assignments(compiled: Any) -> None:

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 import traceback
+import types
 
 import numpy as np
 import pytest
@@ -273,3 +274,31 @@ def test_a_failed_replacement_leaves_the_swarm_running():
 def test_bad_swarms_are_refused(board, declared, n, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         board.add(swarm_of(lambda ant, world: None, **declared), n, **options)
+
+
+def test_the_same_code_is_compiled_again_for_other_values():
+    settings, scale = types.ModuleType("settings"), 1
+
+    def step(ant, world):
+        ant.x = settings.RATE * scale
+
+    for settings.RATE, scale in [(1, 1), (2, 1), (2, 3)]:
+        board = smlab.Board(seed=1)
+        ants = board.add(swarm_of(step), 1)
+        board.run(1)
+        assert ants["x"] == settings.RATE * scale
+
+
+def test_an_error_in_start_adds_nothing(board):
+    class Lost(space.Swarm):
+        def start(ant, world):
+            world.f.deposit(ant.index, 0)
+
+        def step(ant, world):
+            pass
+
+    space.add_field(board, "f", 2)
+    with pytest.raises(IndexError, match=r"\(2, 0\) is outside"):
+        board.add(Lost, 3)
+    board.run()
+    assert not board.agents
