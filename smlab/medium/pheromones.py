@@ -169,6 +169,7 @@ class Pheromones:
             touched.update((sensor, False) for sensor in concerned if sensor.drop(pheromone))
         announce(touched, event, 0.0, removal=True)
         for sensor in touched:
+            sensor.removed_at = self._time
             if sensor.idle():
                 self.sensors.retire(sensor)
         return event

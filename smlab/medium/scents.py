@@ -115,8 +115,8 @@ class Scent:
         if self._checked_at < 0:
             return  # it has yet to start, and will see this write when it does
         overdue = self._timer is not None and self._timer.wake_at <= now
-        behind = self._ignores_removals or (now != self._checked_at and self._timer is None)
-        if overdue or (behind and not self._armed):
+        unseen_removal = self._ignores_removals and self._matches[0].removed_at >= self._checked_at
+        if overdue or (not self._armed and (unseen_removal or (now != self._checked_at and self._timer is None))):
             self._evaluate(self._scents.pheromones.catch_up(), None, False)
 
     def after_write(self, event: int, arrival: bool) -> None:

@@ -89,7 +89,7 @@ class Selection(Sensor):
         if pheromone.live:
             self.entries[pheromone.serial] = entry = replace(pheromone)
             self._history.append(entry)
-            for ranking in self._rankings.values():
+            for ranking in self._rankings.values() if self._rankings else ():
                 ranking.add(entry)
             if self._cohorts is not None:
                 self._join(self._cohorts, entry)

@@ -27,6 +27,7 @@ class Sensor:
         self.watchers: dict[Watcher, None] = {}
         self.wary: dict[Watcher, None] = {}  # those of them that a removal can matter to
         self.last_write = NO_CAUSE
+        self.removed_at = -1.0  # the time of the latest removal
 
     def minding_removals(self) -> Iterable[Watcher]:
         return self.wary
@@ -101,5 +102,6 @@ def announce(touched: dict[Sensor, bool], event: int, strength: float = 1.0, rem
         for watcher in sensor.minding_removals() if removal else sensor.watchers:
             if strength >= watcher.deaf_below:
                 arrivals[watcher] = touched[sensor] or arrivals.get(watcher, False)
-    for watcher in arrivals:
-        watcher.after_write(event, arrivals[watcher])
+    if arrivals:
+        for watcher, arrival in arrivals.items():
+            watcher.after_write(event, arrival)
