@@ -28,6 +28,7 @@ from smlab.sbp.transport import DEFAULT_URL, Transport, open_transport
 
 H = TypeVar("H", bound=Handler)
 _BEAT = 0.01  # real seconds between looks at whether to go on
+_stopping = threading.RLock()  # so that `run` cannot return while a handler's thread is still deregistering
 
 
 class SbpAgent(Connection):
@@ -167,9 +168,10 @@ class SbpAgent(Connection):
         for each in [caller] if self._is(caller) else [] if board is None else list(board.agents.values()):
             if self._is(each) and not each._actor.ended:
                 each.stop()
-        ending, self._ending = self._ending, None
-        if ending is not None:
-            ending.close()
+        with _stopping:
+            ending, self._ending = self._ending, None
+            if ending is not None:
+                ending.close()
 
     def _is(self, agent: object) -> TypeGuard[HostedSbpAgent]:
         return isinstance(agent, HostedSbpAgent) and agent.source is self
