@@ -11,7 +11,7 @@ from smlab.space.grid import Grid
 from smlab.space.world import NAME_IN_PLACE
 
 _COLOUR = re.compile(r"\x1b\[\d*m")
-_PLACE = re.compile(r"During: .* at (.+) \((\d+)\)")
+_PLACE = re.compile(r"(?:During: .* at|Raised from) (.+) \((\d+)\)")
 _EXCERPT = re.compile(r'File ".+?", line \d+:\n(.*\n)*?\s*\^')
 
 
@@ -22,6 +22,9 @@ def explain(error: Exception, parts: Functions, attributes: Iterable[str]) -> Ru
     text = _EXCERPT.sub("", _COLOUR.sub("", str(error)))
     if isinstance(error, KeyError) and (places := [place for name, place in uses if name == error.args[0]]):
         return RuleError.at(*places[0], undeclared(error.args[0], attributes))
+    if found := re.search(r"No definition for lowering \w+\.(\w+) =", text):
+        places = [place for name, place in uses if name == found[1]]
+        return RuleError.at(*places[-1], f"a rule can set its own agent's attributes, but not {found[1]!r}")
     places = [(filename, int(line)) for filename, line in _PLACE.findall(text)]
     if loc := getattr(error, "loc", None):
         places.append((loc.filename, loc.line))
@@ -45,6 +48,8 @@ def _reason(text: str) -> str:
         return found[0]
     if found := re.search(r"Untyped global name '(\w+)'", text):
         return f"a rule can use numbers, tuples, arrays, math and plain functions, but not {found[1]!r}"
+    if "IMPORT_NAME" in text:
+        return "a rule cannot import; do that above the function"
     if "'_slot'" in text:
         return NAME_IN_PLACE
     if found := re.search(r">>> (\w+\(.*\))", text):

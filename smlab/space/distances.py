@@ -30,6 +30,7 @@ class Cities:
         self._via: Any = None
         if np.isinf(self.matrix).any():
             self._fill_gaps()
+        self.matrix = np.ascontiguousarray(self.matrix)
         self.symmetric = bool(np.allclose(self.matrix, self.matrix.T, rtol=1e-9, atol=0))
 
     def route(self, tour: list[int]) -> list[int]:

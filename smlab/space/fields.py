@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from smlab.agent import Agent
 from smlab.board import Board
 from smlab.core.errors import number, one_of, text, whole
+from smlab.medium.journalling import exclusive
 from smlab.space.grid import Grid, Located
 from smlab.space.handle import Blueprint, Handle, amount_of, fading, levels_of
 from smlab.space.live import EXTENSION
@@ -97,6 +98,7 @@ class Field(Handle):
         return int(self._state().grid.height)
 
     @property
+    @exclusive
     def values(self) -> Floats:
         """A read-only copy of every level, indexed [x, y]. To change them, use `fill`."""
         values = self._cells().copy()
@@ -104,6 +106,7 @@ class Field(Handle):
         return values
 
     @property
+    @exclusive
     def total(self) -> float:
         return float(self._cells().sum())
 
@@ -112,6 +115,7 @@ class Field(Handle):
         layer: Layer = self._state()
         return layer.obstacles
 
+    @exclusive
     def sample(self, x: float, y: float) -> float:
         """The level at a place."""
         place = _place(x, y)
@@ -119,12 +123,14 @@ class Field(Handle):
         self._note_read({**place, "level": level})
         return level
 
+    @exclusive
     def sense(self, agent: Located, dx: float, dy: float) -> float:
         """The level at an offset from the agent's `x` and `y`; 0 beyond a closed edge."""
         level = self._grid().sense(agent, dx, dy)
         self._note_read({**_place(agent.x + dx, agent.y + dy), "level": level})
         return level
 
+    @exclusive
     def gradient(self, x: float, y: float) -> tuple[float, float]:
         """The slope along x and along y."""
         place = _place(x, y)
@@ -132,6 +138,7 @@ class Field(Handle):
         self._note_read({**place, "gradient": [*slope]})
         return slope
 
+    @exclusive
     def uphill(self, x: float, y: float) -> tuple[int, int]:
         """The step to the strongest of the eight neighbours, or (0, 0) if none is stronger than here."""
         place = _place(x, y)
@@ -139,10 +146,12 @@ class Field(Handle):
         self._note_read({**place, "uphill": [*step]})
         return step
 
+    @exclusive
     def is_open(self, x: float, y: float) -> bool:
         """Whether the place is neither an obstacle nor beyond a closed edge."""
         return self._grid().is_open(**_place(x, y))
 
+    @exclusive
     def move(self, agent: Located, dx: float, dy: float) -> bool:
         """Add to the agent's `x` and `y`, unless it would land where it is not open. Views then show it there."""
         on_board = isinstance(agent, Agent) and self.board.agents.get(getattr(agent, "name", "")) is agent

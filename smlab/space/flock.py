@@ -44,6 +44,7 @@ class Flock(State):
         self.totals: dict[str, float] = snapshot["totals"]
         self.steps: int = snapshot["steps"]  # the last that was taken; `start` is step 0
         self.words = np.zeros(self.size * len(self.attributes), np.int64)
+        self.nbytes = self.words.nbytes
         self.rows = self.words.view(row_dtype(self.attributes))
         if "words" in snapshot:
             self.words[:] = snapshot["words"]

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from smlab.board import Board, current_agent
 from smlab.core.errors import number
 from smlab.core.runtime import label
+from smlab.medium.journalling import exclusive
 from smlab.space.handle import Blueprint, Handle, amount_of, fading, levels_of
 from smlab.space.states import Floats, Network
 
@@ -93,6 +94,7 @@ class GraphTrails(Handle):
         return self._network().edges()
 
     @property
+    @exclusive
     def values(self) -> Floats:
         """A copy of each edge's level, in the order of `edges`."""
         return self._network().levels(self.board.now)
@@ -101,6 +103,7 @@ class GraphTrails(Handle):
         """Each edge's level, as `networkx.set_edge_attributes` takes them."""
         return dict(zip(self.edges, self.values.tolist(), strict=True))
 
+    @exclusive
     def level(self, edge: Edge) -> float:
         level = self._network().level(index := self._index(edge), self.board.now)
         self._note_read({"edge": index, "level": level})
@@ -122,6 +125,7 @@ class GraphTrails(Handle):
         shape = (len(self._network().ends),)
         self._write("fill", {"values": levels_of("values", values, shape, lambda index: self.edges[index[0]])})
 
+    @exclusive
     def odds(
         self, node: Hashable, *, alpha: float = 1, beta: float = 0, baseline: float = 0, avoid: Collection[Any] = ()
     ) -> dict[Edge, float]:

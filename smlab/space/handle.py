@@ -10,6 +10,7 @@ import numpy as np
 from smlab.board import Board
 from smlab.core.errors import number, text, unknown
 from smlab.core.payloads import encode
+from smlab.core.runtime import Runtime
 from smlab.space.grid import MAX_AMOUNT
 from smlab.space.live import EXTENSION, Space
 from smlab.space.past import space_of
@@ -23,6 +24,10 @@ class Handle:
 
     def __init__(self, board: Board, name: str) -> None:
         self.board, self.name = board, name
+
+    @property
+    def _runtime(self) -> Runtime:
+        return self.board.runtime
 
     @classmethod
     def on(cls, board: Board, name: str) -> Self:
@@ -43,7 +48,7 @@ class Handle:
 
     def _note_read(self, payload: Payload) -> None:
         """An agent's read is logged. A cell's is only a look."""
-        runtime = self.board.runtime
+        runtime = self._runtime
         actor = runtime.scheduler.current.actor
         if actor.name and not actor.dead:
             runtime.perceive("sample", self.name, encode(payload))

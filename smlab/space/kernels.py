@@ -1,4 +1,4 @@
-"""The compiled loops that do not depend on users' code. Importing this loads Numba."""
+"""The compiled loops that do not depend on users' code. Importing this loads Numba, and compiles them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _relaxed(level: float, around: float, exits: Any, keep: float, share: float)
     return level if (level >= TRACE) & (count != WALL) else 0.0
 
 
-@njit(cache=True, error_model="numpy")
+@njit("void(f8[::1], u1[:, ::1], f8, f8, b1, i8)", cache=True, error_model="numpy")
 def spread(store: Any, exits: Any, keep: float, diffusion: float, wrap: bool, ticks: int) -> None:
     """Diffuse and evaporate in place. A cell gives a quarter of `diffusion` to each open neighbour.
 
@@ -52,7 +52,7 @@ def spread(store: Any, exits: Any, keep: float, diffusion: float, wrap: bool, ti
             store[end - height + y] = waiting[y]
 
 
-@njit(cache=True)
+@njit("i8(i8[::1])", cache=True)
 def checksum(words: Any) -> int:
     """Changes with any word, and with their order."""
     total = 0
@@ -61,7 +61,7 @@ def checksum(words: Any) -> int:
     return total
 
 
-@njit(cache=True, forceinline=True)
+@njit("i8(i8, i8)", cache=True, forceinline=True)
 def bits(key: int, counter: int) -> int:
     """SplitMix64's output at a position of the stream that starts at `key`."""
     z = np.uint64(key) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 EXTENSION = "space"
 _CLOSEST_KEYFRAMES = 500  # ticks
+_FEWEST_WRITES = 5_000  # that earn a keyframe by themselves
+_WRITE_BYTES = 64
 
 
 class Saved(msgspec.Struct):
@@ -47,7 +49,7 @@ class Space:
         self.hosts: dict[str, Agent] = {}
         self._board, self._runtime = board, board.runtime
         self._watches = Watches(board)
-        self._keyframe_at = math.inf
+        self._keyframe_at, self._writes_left = math.inf, _FEWEST_WRITES
         self._keyframe_queued = False
 
     @classmethod
@@ -85,6 +87,7 @@ class Space:
         state, runtime = self.states[name], self._runtime
         result = state.apply(kind, payload, runtime.scheduler.now)
         state.logged_as = -1
+        self._writes_left -= 1
         event = runtime.record(kind, name, runtime.codec.freeze(payload) if kind == "fill" else encode(payload))
         self.changed([] if kind == "move" else [name], event)
         return result
@@ -98,7 +101,7 @@ class Space:
         """To be called after each write, and each step of a swarm."""
         if self._watches.regions:
             self._watches.update(names, event)
-        if self._runtime.scheduler.now >= self._keyframe_at:
+        if self._runtime.scheduler.now >= self._keyframe_at or self._writes_left <= 0:
             self.queue_keyframe()
 
     def queue_keyframe(self) -> None:
@@ -118,7 +121,10 @@ class Space:
         self._plan_keyframe()
 
     def _plan_keyframe(self) -> None:
-        period = min((state.period for state in self.current().values()), default=1.0)
+        """At a round time, or sooner if the writes since the last take as much room as it would."""
+        states = self.current().values()
+        self._writes_left = max(_FEWEST_WRITES, sum(state.nbytes for state in states) // _WRITE_BYTES)
+        period = min((state.period for state in states), default=1.0)
         self._keyframe_at = (next_keyframe(ticks_by(self._runtime.scheduler.now, period)) - 1e-6) * period
 
     def _freeze(self, state: State) -> bytes:

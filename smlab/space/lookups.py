@@ -40,7 +40,7 @@ class _UseTables(compiler_machinery.FunctionPass):
             for statement in list(block.find_insts(ir.Assign)):
                 read = statement.value
                 if isinstance(read, ir.Expr) and read.op == "getitem":
-                    items = ir_utils.guard(ir_utils.find_const, function, read.value)
+                    items = ir_utils.guard(_constant, function, read.value)
                     if lookup := _lookup(items):
                         callee = block.scope.redefine("$lookup", read.loc)
                         block.body.insert(
@@ -50,6 +50,14 @@ class _UseTables(compiler_machinery.FunctionPass):
                         statement.value = ir.Expr.call(callee, [read.index], (), read.loc)
         function._definitions = ir_utils.build_definitions(function.blocks)
         return True
+
+
+def _constant(function: Any, variable: Any) -> object:
+    """Numba builds a tuple that is written in place from its items."""
+    made = ir_utils.get_definition(function, variable)
+    if isinstance(made, ir.Expr) and made.op == "build_tuple":
+        return tuple(_constant(function, item) for item in made.items)
+    return ir_utils.find_const(function, variable)
 
 
 def _lookup(items: object) -> Any:

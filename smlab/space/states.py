@@ -32,6 +32,7 @@ def _aligned_zeros(count: int) -> Floats:
 class State:
     kind: ClassVar[str]
     period: float
+    nbytes: int  # roughly, of a snapshot
 
     def __init__(self, name: str, snapshot: Payload) -> None:
         self.name, self.period = name, snapshot["period"]
@@ -65,6 +66,7 @@ class Layer(State):
         self.cells[...] = snapshot["values"]
         self.exits = np.zeros(self.cells.shape, np.uint8)
         self.checksum = np.zeros(1)  # of the writes since a swarm last cleared it
+        self.nbytes = self.cells.nbytes
         self.fades = bool(self.evaporation or self.diffusion)
         self.set_obstacles(np.zeros(self.cells.shape, bool) | snapshot["obstacles"])
 
@@ -142,6 +144,7 @@ class Network(State):
         self.positions: Floats | None = snapshot["positions"]
         self.held: Floats = np.zeros(len(self.ends)) + snapshot["held"]
         self.ticks: NDArray[np.int64] = np.zeros(len(self.ends), np.int64) + snapshot["ticks"]
+        self.nbytes = 4 * self.held.nbytes
         self._exits: dict[Any, dict[tuple[Any, ...], int]] | None = None
 
     def snapshot(self) -> Payload:

@@ -10,6 +10,7 @@ import numpy as np
 
 from smlab.board import Board
 from smlab.core.errors import number, unknown, whole
+from smlab.medium.journalling import exclusive
 from smlab.roster import kebab_case
 from smlab.space.flock import DTYPES, WORD, Flock
 from smlab.space.handle import Handle
@@ -72,6 +73,7 @@ class SwarmAgents(Handle):
     def __len__(self) -> int:
         return int(self._state().size)
 
+    @exclusive
     def __getitem__(self, attribute: str) -> Any:
         flock: Flock = self._state()
         if attribute not in flock.attributes:
@@ -89,6 +91,7 @@ class SwarmAgents(Handle):
         """Each `world.count`, summed over all steps so far."""
         return dict(self._state().totals)
 
+    @exclusive
     def frame(self) -> pd.DataFrame:
         """A row for each agent."""
         import pandas as pd

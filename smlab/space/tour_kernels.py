@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 
-@njit(cache=True, error_model="numpy")
+@njit("void(f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[:, ::1], f8[::1])", cache=True, error_model="numpy")
 def build_tours(appeal: Any, distances: Any, draws: Any, tours: Any, lengths: Any) -> None:
     """Each ant starts anywhere, and picks among the cities left in proportion to their appeal."""
     ants, size = tours.shape
@@ -35,7 +35,7 @@ def build_tours(appeal: Any, distances: Any, draws: Any, tours: Any, lengths: An
         lengths[ant] = length + distances[here, tours[ant, 0]]
 
 
-@njit(cache=True)
+@njit("void(f8[:, ::1], i8[:, ::1], f8[::1], b1)", cache=True)
 def reinforce(trails: Any, tours: Any, amounts: Any, both_ways: bool) -> None:
     for ant in range(len(tours)):
         here = tours[ant, -1]

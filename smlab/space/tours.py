@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import importlib
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -100,7 +100,8 @@ class AntSystem:
             raise ValueError(f"positions must be a finite (x, y) for each of the {size} cities")
 
     def __smlab_agent__(self) -> Colony:
-        return Colony(copy.copy(self))
+        importlib.import_module("smlab.space.tour_kernels")  # compiles now, rather than in mid-run
+        return Colony(self)
 
 
 class Colony(Agent):

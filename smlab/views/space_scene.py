@@ -21,6 +21,7 @@ from smlab.views.scene import Scene
 from smlab.views.webs import Layout, Web
 
 _MAX_WALKERS = 500
+_NOTICE_SECONDS = 5
 
 
 class SpaceFrame(msgspec.Struct):
@@ -51,7 +52,7 @@ class SpaceScene(Scene[SpaceFrame]):
         self._names, self._rewind = texts("names", names), Rewind(board)
         self._layouts: dict[str, Layout] = {}
         self._floors: dict[str, float] = {}
-        self._refusal = ""
+        self._refusal = (0.0, "")  # when a click was refused, and why
 
     def picture(self, frame: SpaceFrame) -> bytes:
         """The frame as a PNG file."""
@@ -70,9 +71,9 @@ class SpaceScene(Scene[SpaceFrame]):
             else:
                 field = space.field(self.board, drop["name"])
                 field.deposit(drop["x"], drop["y"], drop["amount"], radius=drop["radius"])
-            self._refusal = ""
+            self._refusal = (0.0, "")
         except (LookupError, TypeError, ValueError) as error:
-            self._refusal = f"Nothing was dropped: {' '.join(map(str, error.args))}"
+            self._refusal = (self.board.now, f"Nothing was dropped: {' '.join(map(str, error.args))}")
 
     def _forget(self) -> None:
         pass
@@ -81,6 +82,10 @@ class SpaceScene(Scene[SpaceFrame]):
         """Keyframes make it quicker to go straight to a time."""
 
     def _frame(self, t: float) -> SpaceFrame:
+        with self.board.runtime.lock:  # a served board may be run by another thread
+            return self._compose(t)
+
+    def _compose(self, t: float) -> SpaceFrame:
         present = t == self.board.now and not self.board.is_past
         states, notice = self._states(t, present)
         wanted = [state for name, state in states.items() if name in self._names or not self._names]
@@ -92,7 +97,10 @@ class SpaceScene(Scene[SpaceFrame]):
             shapes.setdefault(layer.cells.shape, {})[layer] = colours[layer]
         maps = [self._map(group, states, t) for group in shapes.values()]
         webs = [self._web(state, t) for state in wanted if isinstance(state, Network)]
-        return SpaceFrame(t, not (maps or webs or notice), maps, webs, present, notice or self._refusal)
+        since, refusal = self._refusal
+        if present and t - since < (_NOTICE_SECONDS * self.board.driver.speed if self.board.playing else 1e-9):
+            notice = refusal
+        return SpaceFrame(t, not (maps or webs or notice), maps, webs, present, notice)
 
     def _states(self, t: float, present: bool) -> tuple[dict[str, State], str]:
         if not self.board.is_past and EXTENSION not in self.board.extensions:

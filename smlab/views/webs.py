@@ -82,7 +82,7 @@ def _place(network: Network) -> Any:
     if not lengths.size:
         return np.array([*nx.circular_layout(graph).values()], float).reshape(-1, 2)[:: -1 if size == 2 else 1]
     graph.add_edges_from(network.ends.tolist())
-    return np.array([*nx.spring_layout(graph, seed=1).values()])
+    return np.array([*nx.spring_layout(graph, seed=1, iterations=min(50, 15_000 // size)).values()])
 
 
 def _unfold(distances: Floats) -> Any:

@@ -1,4 +1,4 @@
-"""Goss, Aron, Deneubourg and Pasteels (1989). The table is read off a secondary copy of their figure, to 3 points."""
+"""Goss, Aron, Deneubourg and Pasteels (1989). The table is read off a secondary copy of a figure, to 3 points."""
 
 import asyncio
 import os

@@ -155,3 +155,17 @@ def test_the_past_after_a_failed_step():
     board.run(5)
     assert (space.swarm(smlab.at(board, 4), "ant")["x"] == space.swarm(board, "ant")["x"]).all()
     assert space.field(smlab.at(board, 4), "scent").total == scent.total == 8
+
+
+def test_many_writes_earn_a_keyframe(board, spawn):
+    soil = space.add_field(board, "soil", 4)
+
+    async def worm(self):
+        while True:
+            await self.sleep(1 / 64)
+            soil.deposit(1, 1)
+
+    spawn(worm)
+    board.run(100)
+    assert board.events("keyframe").time.tolist() == [5000 / 64]
+    assert space.field(smlab.at(board, 90), "soil").total == 90 * 64

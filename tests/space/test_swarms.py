@@ -33,7 +33,7 @@ class Everything(space.Swarm):
 
     def step(ant, world):
         trail = world.to_food if ant.full else world.food
-        ant.heading = (ant.heading + world.choose((pull(trail, ant, ant.heading - 1), 1, 0.5)) - 1) % 4
+        ant.heading = (ant.heading + (-1, 0, 1)[world.choose((pull(trail, ant, ant.heading - 1), 1, 0.5))]) % 4
         dx, dy = STEPS[ant.heading]
         if not world.food.move(ant, dx * world.params.pace, dy + world.gauss(0, world.params["noise"])):
             world.report("bump", ant.heading)
@@ -193,6 +193,14 @@ class Opaque:
 OPAQUE, HANDLE = Opaque(), space.Field(None, "f")
 
 
+def imports(ant, world):
+    import os  # noqa: F401
+
+
+def sets_the_time(ant, world):
+    world.now = 3.0
+
+
 def bad_helper(ant):
     return ant.enrgy
 
@@ -201,6 +209,8 @@ def bad_helper(ant):
     ("step", "text", "message"),
     [
         (lambda ant, world: bad_helper(ant), "ant.enrgy", "no attribute named 'enrgy'; did you mean 'energy'"),
+        (imports, "import os", "cannot import"),
+        (sets_the_time, "world.now", "but not 'now'"),
         (lambda ant, world: world.fod.sample(0, 0), "world.fod", "world has no 'fod'; if it is a field"),
         (lambda ant, world: world.f.smple(0, 0), "smple", "did you mean 'sample'"),
         (lambda ant, world: world.params.nope, "nope", "no param 'nope'"),
