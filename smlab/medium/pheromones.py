@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from heapq import heapify, heappop, heappush
@@ -106,6 +107,7 @@ class Pheromones:
         else:
             if not (trail.isascii() and type.isascii()):  # the caller's quick check lets bad Unicode through
                 trail, type = text("trail", trail), text("type", type)
+            trail, type = sys.intern(trail), sys.intern(type)  # fewer copies to keep, and to fetch at each merge
             action, previous, frozen = "created", None, self._runtime.codec.freeze(payload)
             serial, stored = next(self._serials), Raw(identity if frozen == identity else frozen)
             pheromone = Pheromone(
