@@ -12,7 +12,7 @@ const short = (number) => Number(number.toPrecision(3));
 class Panel {
   constructor(parent, theme, link) {
     [this.theme, this.link] = [theme, link];
-    this.box = element(parent, "smlab-space");
+    this.box = element(parent, "smlab-ground");
     this.header = new Header(this.box);
     this.canvas = this.box.appendChild(document.createElement("canvas"));
     this.canvas.setAttribute("role", "img");
@@ -120,6 +120,7 @@ class WebPanel extends Panel {
 
   paint(web, writable) {
     this.web = web;
+    if (!this.amount.dataset.edited && document.activeElement !== this.amount) this.amount.value = short(web.peak) || 1;
     this.header.show(web.name, [["pheromone", TRAIL, "line"]], web.caption);
     const pen = this.begin(web.aspect, 420, writable, `Trails on ${web.name}: ${web.caption}`);
     const [across, up] = [this.width - 2 * MARGIN, this.height - 2 * MARGIN];
@@ -127,8 +128,8 @@ class WebPanel extends Panel {
     const count = web.edges.length;
     web.strengths.forEach((strength, line) => {
       const faint = Math.min(0.5, 60 / count);
-      if (count < 50 || Math.sqrt(strength) < faint) this.stroke(pen, line, this.theme.edge, faint, 1);
-      if (strength > 0) this.stroke(pen, line, TRAIL, Math.sqrt(strength), 1 + (count < 50 ? 9 : 3) * strength);
+      if (count < 50 || strength < faint) this.stroke(pen, line, this.theme.edge, faint, 1);
+      if (strength > (count < 50 ? 0 : 0.004)) this.stroke(pen, line, TRAIL, count < 50 ? Math.sqrt(strength) : strength, 1 + (count < 50 ? 9 : 3) * strength);
     });
     Object.assign(pen, { globalAlpha: 1, fillStyle: this.theme.ink, font: `11px ${this.theme.font}`, textAlign: "center" });
     this.points.forEach(([x, y], node) => {

@@ -184,6 +184,8 @@ class Network(State):
         return float(self.held.item(index) * (1 - self.evaporation) ** age)
 
     def levels(self, now: float) -> Floats:
+        if not self.evaporation:
+            return self.held.copy()
         ages, where = np.unique(ticks_by(now, self.period) - self.ticks, return_inverse=True)
         kept: Floats = np.array([(1 - self.evaporation) ** age for age in ages.tolist()])  # as `level` rounds
         return self.held * kept[where]

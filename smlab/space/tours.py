@@ -125,11 +125,13 @@ class Colony(Agent):
         )
         pairs = ~np.eye(len(cities.names), dtype=bool)
         edges = np.nonzero(np.triu(pairs) if cities.symmetric else pairs)
-        trails = self._add_trails(edges, search.levels()[edges])
+        trails = self._add_trails(edges, levels := search.levels()[edges])
         for _ in range(system.iterations):
             await self.sleep(1)
+            if ((found := trails.values) != levels).any():  # somebody else has laid pheromone
+                search.set_levels(edges, found)
             mean = search.iterate()
-            trails.fill(search.levels()[edges])
+            trails.fill(levels := search.levels()[edges])
             self.measure("best", search.history[-1])
             self.measure("mean", mean)
         self.post_result("tour", "Tour", {"tour": search.best.tolist(), "length": search.history[-1]})
@@ -199,6 +201,11 @@ class _Search:
         levels: Floats = self._trails / self._unit
         np.fill_diagonal(levels, 0)
         return levels
+
+    def set_levels(self, edges: tuple[Any, ...], levels: Floats) -> None:
+        self._trails[edges] = np.maximum(levels * self._unit, _FAINTEST)
+        if self._system.cities.symmetric:
+            self._trails[edges[::-1]] = self._trails[edges]
 
     def solution(self) -> Solution:
         cities, tour = self._system.cities, np.roll(self.best, -int(self.best.argmin())).tolist()

@@ -129,13 +129,20 @@ def _web(web: Web) -> Image.Image:
     pen = ImageDraw.Draw(picture, "RGBA")
     inner = width - 2 * _MARGIN, height - 2 * _MARGIN
     points = [complex(_MARGIN + x * inner[0], _MARGIN + (1 - y) * inner[1]) * _SMOOTH for x, y in web.points]
-    boldest = 9 if len(web.edges) < 50 else 3
+    sparse = len(web.edges) < 50
+    boldest = 9 if sparse else 3
     for (u, v), strength, bend in zip(web.ends, web.strengths, web.bends, strict=True):
         along = np.linspace(0, 1, 24 if bend else 2)
         curve = points[u] + (points[v] - points[u]) * (along - 4j * bend * along * (1 - along))
         line = [(point.real, point.imag) for point in curve.tolist()]
-        pen.line(line, _tint(palette.GREY, min(0.5, 60 / len(web.edges))), _SMOOTH)
-        pen.line(line, _tint(palette.VERMILION, strength**0.5), round((1 + boldest * strength) * _SMOOTH), "curve")
+        if strength < (faint := min(0.5, 60 / len(web.edges))) or sparse:
+            pen.line(line, _tint(palette.GREY, faint), _SMOOTH)
+        pen.line(
+            line,
+            _tint(palette.VERMILION, strength**0.5 if sparse else strength),
+            round((1 + boldest * strength) * _SMOOTH),
+            "curve",
+        )
     for index, point in enumerate(points):
         pen.circle((point.real, point.imag), (4 if len(points) <= 100 else 2) * _SMOOTH, _INK)
         if web.labels:

@@ -78,7 +78,7 @@ class SpaceScene(Scene[SpaceFrame]):
     def _forget(self) -> None:
         pass
 
-    def _read(self, ids: range, *goal: float) -> None:
+    def _read(self, ids: range) -> None:
         """Keyframes make it quicker to go straight to a time."""
 
     def _frame(self, t: float) -> SpaceFrame:

@@ -26,6 +26,7 @@ class Web(msgspec.Struct):
     ends: list[list[int]]
     strengths: list[float]  # from 0 to 1
     bends: list[float]  # how far its middle lies to the left, as a share of its length
+    peak: float
     caption: str
 
 
@@ -65,7 +66,8 @@ class Layout:
             ends[shown].tolist(),
             (levels[shown] / top).round(3).tolist(),
             self._bends[shown].tolist(),
-            f"{caption}, peak {levels.max(initial=0):.3g}",
+            peak := float(levels.max(initial=0)),
+            f"{caption}, peak {peak:.3g}",
         )
 
 

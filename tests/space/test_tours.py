@@ -113,3 +113,12 @@ def test_on_a_board_it_finds_the_same_tour_and_leaves_trails(board):
     assert board.measures("best").value.tolist() == alone.history.tolist()
     assert space.graph(board, "tours").values.tolist() == alone.trails[np.triu_indices(12, 1)].tolist()
     assert board.states() == {"tours": smlab.AgentState.COMPLETED}
+
+
+def test_pheromone_laid_by_hand_steers_the_ants(board):
+    points = np.random.default_rng(0).random((6, 2))
+    colony = board.add(space.AntSystem(cdist(points, points), ants=1, iterations=1, beta=0))
+    board.run(0)
+    space.graph(board, "tours").deposit_path([0, 3, 1, 5, 2, 4, 0], 1e9)
+    board.run()
+    assert colony.solution.tour in ([0, 3, 1, 5, 2, 4], [0, 4, 2, 5, 1, 3])
