@@ -1,13 +1,13 @@
 // BokehJS, fetched from the kernel once a page. It stays private, so a notebook's own Bokeh is undisturbed.
 
-// Each view imports this module from the same data URL, so they all share this state.
+// All the views on a page share this state.
 let library = null;
 let arrived;
 const arrival = new Promise((resolve) => (arrived = resolve));
 let askedAt = -Infinity;
 const RETRY_MS = 5000; // the widget that asked may have been closed before the kernel answered
 
-async function evaluate(bytes) {
+export async function evaluate(bytes) {
   const parts = ["export default function () {\n", bytes, "\n}"];
   const url = URL.createObjectURL(new Blob(parts, { type: "text/javascript" }));
   const root = {};
@@ -20,7 +20,7 @@ async function evaluate(bytes) {
 /** Take the library whenever the kernel sends it to this model. */
 export function listen(model) {
   model.on("msg:custom", (message, buffers) => {
-    if (message === "bokeh" && !library) arrived((library = evaluate(buffers[0])));
+    if (message.library && !library) arrived((library = evaluate(buffers[0])));
   });
 }
 
@@ -30,7 +30,7 @@ export function load(model, signal) {
     if (library || signal.aborted) return;
     if (performance.now() - askedAt >= RETRY_MS) {
       askedAt = performance.now();
-      model.send("bokeh");
+      model.send({ want: "bokeh" });
     }
     setTimeout(ask, 250);
   };

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import base64
 import functools
 import importlib.util
-import re
+import json
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -13,17 +12,19 @@ IN_CHECKOUT = not (PACKAGE / "_bundled").is_dir()  # where a wheel carries the c
 ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "_bundled"
 NOTEBOOKS = ROOT / "notebooks"
 WIDGETS = ROOT / "extensions" / "widgets"
-_SIBLING = re.compile(r'(?<=from ")\./([\w-]+\.js)(?=";)')
 
 
 @functools.cache
-def source(name: str) -> str:
-    """A front-end file. No server has a module's siblings, so each is imported from a data URL."""
+def module(entry: str = "widget.js") -> str:
+    """The front end as one ES module. No server has its files, so the loader imports them from their text."""
+    sources = {path.name: path.read_text(encoding="utf-8") for path in sorted(WIDGETS.glob("*.js"))}
+    loader = sources.pop("loader.js")
+    return f"{loader}\nexport default await load({json.dumps(sources)}, {json.dumps(entry)});\n"
 
-    def inline(sibling: re.Match[str]) -> str:
-        return "data:text/javascript;base64," + base64.b64encode(source(sibling[1]).encode()).decode()
 
-    return _SIBLING.sub(inline, (WIDGETS / name).read_text(encoding="utf-8"))
+@functools.cache
+def styles() -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(WIDGETS.glob("*.css")))
 
 
 def bokehjs() -> bytes:

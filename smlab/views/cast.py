@@ -1,55 +1,88 @@
-"""Who is on the board, and in what state, as the log tells it."""
+"""Who was on the board, in what state and holding which claims, as the log tells it."""
 
 from __future__ import annotations
 
-from collections import Counter
+import math
 
 import numpy as np
 
 from smlab.core.log import EventLog
-from smlab.views.palette import state_word
+from smlab.views import palette
+from smlab.views.columns import Column, Rows, Spans
 
-_KINDS = ("hello", "goodbye", "status", "fault", "claim", "release", "lapse", "complete")
+STATES = list(palette.STATES)  # a state's number is its place here
+OPEN, *ENDINGS = FATES = ("held", "complete", "release", "lapse")
+_OK, _WORKING = STATES.index("ok"), STATES.index("working")
 
 
 class Cast:
+    """Agents, groups and trails are codes in the log's `symbols`. A lone agent's group is its own name."""
+
     def __init__(self, log: EventLog) -> None:
-        self.groups: dict[str, str] = {}  # each present agent's group, which is its own name if it is alone
-        self.known: set[str] = set()  # those that have left, too
+        self.statuses = Spans(agent="i4", group="i4", state="i1", event="i8")
+        self.claims = Spans(agent="i4", trail="i4", fate="i1", event="i8")
+        self.groups: dict[int, int] = {}  # of all that ever came, in order
         self._log = log
-        self._states: dict[str, str] = {}
-        self._claims: Counter[str] = Counter()
+        self._open: dict[int, int] = {}  # each present agent's row in `statuses`
 
-    def state(self, name: str) -> str:
-        """The state that it announced. One that is merely "ok" shows as "working" while it holds a claim."""
-        state = self._states[name]
-        return "working" if state == "ok" and self._claims[name] else state
+    def present(self, t: float) -> tuple[Column, Column, Column]:
+        """The agents at time `t`, their groups and their states.
 
-    def read(self, ids: range) -> bool:
-        """Take in these events, and say whether anybody came or went."""
-        names, changed = self._log.names, False
+        One that is merely "ok" shows as "working" while it holds a claim.
+        """
+        rows = self.statuses.during(t, t)
+        order = np.argsort(rows["agent"])
+        agents, states = rows["agent"][order], rows["state"][order]
+        states[(states == _OK) & np.isin(agents, self.claims.during(t, t)["agent"])] = _WORKING
+        return agents, rows["group"][order], states
 
-        def code(name: str) -> int:
-            return self._log.symbols.get(name, -1)
+    def held(self, agent: int, t: float) -> Rows:
+        claims = self.claims.during(t, t)
+        return claims.where(claims["agent"] == agent)
 
-        for _, rows in self._log.scan(ids, kind=_KINDS):
+    def read(self, ids: range) -> None:
+        for found, rows in self._log.scan(ids, kind=("hello", "goodbye", "status", "fault", "claim", *ENDINGS)):
             kinds, topics = rows["kind"], rows["topic"]
-            ended = (kinds == code("release")) | (kinds == code("lapse")) | (kinds == code("complete"))
-            held = np.bincount(rows["agent"], (kinds == code("claim")).astype(int) - ended)
-            self._claims.update({names[agent]: int(held[agent]) for agent in np.flatnonzero(held).tolist()})
-            changes = (kinds == code("hello")) | (kinds == code("status"))
-            changes |= (kinds == code("goodbye")) & (topics == code("removed"))
-            changes |= (kinds == code("fault")) & (topics == code("crash"))
-            for kind, agent, topic in rows[changes][["kind", "agent", "topic"]].tolist():
-                changed |= self._apply(names[kind], names[agent], names[topic])
-        return changed
+            claims = kinds == self._code("claim")
+            made = rows.compress(claims)
+            self.claims.append(
+                start=made["time"],
+                end=np.inf,
+                agent=made["agent"],
+                trail=made["topic"],
+                fate=0,
+                event=found[claims],
+            )
+            for ending in ENDINGS:
+                if len(ended := rows.compress(kinds == self._code(ending))):
+                    places = np.searchsorted(self.claims["event"], ended["cause"].astype(np.int64))
+                    self.claims.cut(places, ended["time"])
+                    self.claims["fate"][places] = FATES.index(ending)
+            changes = (kinds == self._code("hello")) | (kinds == self._code("status"))
+            changes |= (kinds == self._code("goodbye")) & (topics == self._code("removed"))
+            changes |= (kinds == self._code("fault")) & (topics == self._code("crash"))
+            if changes.any():
+                self._change(found[changes], rows.compress(changes))
 
-    def _apply(self, kind: str, agent: str, topic: str) -> bool:
-        if kind == "hello":
-            self.groups[agent], self._states[agent] = topic, "ok"
-            self.known.add(agent)
-        elif kind == "goodbye":
-            self.groups.pop(agent, None)
-        else:
-            self._states[agent] = state_word(topic) if kind == "status" else "crashed"
-        return kind in ("hello", "goodbye")
+    def _change(self, ids: Column, rows: Column) -> None:
+        names, added, cuts = self._log.names, [], []
+        for event, (time, code, agent, topic, _, _) in zip(ids.tolist(), rows.tolist(), strict=True):
+            if (row := self._open.pop(agent, None)) is not None:
+                cuts.append((row, time))
+            if (kind := names[code]) == "hello":
+                self.groups[agent], state = topic, "ok"
+            elif kind == "goodbye" or row is None:
+                continue
+            else:
+                state = palette.state_word(names[topic]) if kind == "status" else "crashed"
+            self._open[agent] = len(self.statuses) + len(added)
+            added.append((time, math.inf, agent, self.groups[agent], STATES.index(state), event))
+        if added:
+            columns = ("start", "end", "agent", "group", "state", "event")
+            self.statuses.append(**dict(zip(columns, zip(*added, strict=True), strict=True)))
+        if cuts:
+            places, times = zip(*cuts, strict=True)
+            self.statuses.cut(np.array(places), times)
+
+    def _code(self, name: str) -> int:
+        return self._log.symbols.get(name, -1)

@@ -1,118 +1,227 @@
-"""Play, pause, step and speed, with the clock and any error that stopped the board."""
+"""The control bar: what it shows of a board, and what its buttons do."""
 
 from __future__ import annotations
 
-import html
+import itertools
 import math
 import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import ipywidgets
+import msgspec
+from IPython.core.getipython import get_ipython
 
 from smlab.board import Board
+from smlab.core import journal
+from smlab.history.wording import short
 from smlab.views import assets
-from smlab.views.pacing import Pacer
-from smlab.views.scene import counted, require_board
-from smlab.views.widgets import Panel
+from smlab.views.focus import Focus
+from smlab.views.scene import round_up
 
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 25.0, 100.0, math.inf)
 _MAX_ERROR = 4_000  # characters
+_MAX_PARAMS = 24
+_BINS = 64  # of the scrubber's activity, at least
+
+Ranges = Mapping[str, tuple[float, float]]
 
 
-class Controls(Panel):
-    """Drives a board, and follows it when a cell or another view does.
+class Param(msgspec.Struct):
+    name: str
+    kind: str  # int, float, bool, str, or other, which cannot be edited
+    value: Any
+    low: float = 0
+    high: float = 0
 
-    With `follow=False` it changes only on `refresh()`, for a view that keeps it in step with a picture.
-    """
 
-    def __init__(self, board: Board, *, follow: bool = True) -> None:
-        self._board = require_board(board)
-        self._play = ipywidgets.Button(tooltip="Play or pause the board")
-        self._step = ipywidgets.Button(description="Step", icon="step-forward", tooltip="Run one activity")
-        self._speed = ipywidgets.Dropdown(description="Speed", tooltip="Simulated seconds a second")
-        self._clock, self._error = ipywidgets.HTML(), ipywidgets.HTML()
-        self._failure: tuple[BaseException | None, int] = (None, 0)  # and the board's step count at the time
-        self._play_error: BaseException | None = None
-        self._refreshing = False
-        style = ipywidgets.HTML(f"<style>{assets.source('controls.css')}</style>", layout={"display": "none"})
-        bar = ipywidgets.HBox([self._play, self._step, self._speed, self._clock])
-        super().__init__([style, bar, self._error])
-        self.add_class("smlab-controls")
-        self.refresh()
-        self._play.on_click(self._on_play)
-        self._step.on_click(self._on_step)
-        self._speed.observe(self._on_speed, "value")
-        self._pacer = Pacer(board, self.refresh, rate=8) if follow else None
+class Failure(msgspec.Struct):
+    summary: str
+    trace: list[tuple[str, str]]  # each place, and the line there
 
-    def __repr__(self) -> str:
-        board = self._board
-        doing = f"playing at speed {board.driver.speed:g}" if board.playing else "paused"
-        if (error := board.driver.play_error) is not None:
-            doing = f"play stopped on {error!r}"
-        return f"<Controls of board {board.name!r}: {doing}>"
 
-    def close(self) -> None:
-        if pacer := getattr(self, "_pacer", None):
-            pacer.close()
-        super().close()
+class BarFrame(msgspec.Struct):
+    time: float  # on show
+    now: float
+    live: bool
+    behind: bool  # the views have not yet read up to `now`
+    playing: bool
+    speed: str
+    speeds: list[str]
+    events: int  # up to `time`
+    bin: float  # seconds
+    activity: list[int]  # the events in each bin
+    read_only: bool
+    forkable: bool
+    boards: list[str]
+    board: int  # its place among them
+    subject: str | int | None
+    params: list[Param]
+    failure: Failure | None
+    notice: str
 
-    def refresh(self) -> None:
-        """Show the board as it is. Only what has changed is sent."""
-        board, speed = self._board, self._board.driver.speed
-        with self._play.hold_sync():
-            self._play.description, self._play.icon = ("Pause", "pause") if board.playing else ("Play", "play")
-        if self._speed.value != speed:
-            self._refreshing = True
-            self._speed.options = [(_speed_label(each), each) for each in sorted({*SPEEDS, speed})]
-            self._speed.value, self._refreshing = speed, False
-        events = counted(len(board.runtime.log), "event")
-        self._clock.value = f'<span class="smlab-clock">t = {_clock_label(board.now)} s</span> {events}'
-        steps = board.runtime.scheduler.steps
-        if board.driver.play_error is not self._play_error:
-            self._play_error = board.driver.play_error
-            self._report(self._play_error)
-        elif self._failure[0] is not None and (board.playing or steps != self._failure[1]):
-            self._report(None)
 
-    def _report(self, error: BaseException | None) -> None:
-        self._failure = error, self._board.runtime.scheduler.steps
-        self._error.value = "" if error is None else _error_html(error)
+class Bar:
+    """With `ranges`, which may be empty, it has a slider or a box for each param."""
 
-    def _on_play(self, _: object) -> None:
-        if self._board.playing:
-            self._board.pause()
-        else:
-            self._board.play(self._board.driver.speed)
-        self.refresh()
+    def __init__(self, focus: Focus, ranges: Ranges | None = None) -> None:
+        self._focus, self._board, self._log = focus, focus.board, focus.board.runtime.log
+        self._ranges = None if ranges is None else dict(ranges)
+        self._before: dict[float, int] = {}  # how many events there are before each time
 
-    def _on_step(self, _: object) -> None:
-        self._board.pause()
+    def frame(self, t: float, behind: bool = False) -> BarFrame:
+        focus, board, speed = self._focus, self._board, self._board.driver.speed
+        live, (seconds, activity) = focus.time is None, self._activity()
+        return BarFrame(
+            time=t,
+            now=board.now,
+            live=live,
+            behind=behind,
+            playing=board.playing,
+            speed=f"{speed:g}",
+            speeds=[f"{each:g}" for each in sorted({*SPEEDS, speed})],
+            events=len(self._log) if t == board.now else self._log.between(None, t).stop,
+            bin=seconds,
+            activity=activity,
+            read_only=board.is_past,
+            forkable=not board.is_past or board.origin is not None,
+            boards=[each.name for each in focus.family],
+            board=focus.family.index(board),
+            subject=focus.subject,
+            params=self._params(board.params.current if live else _params_at(board, t)),
+            failure=self._failure(),
+            notice=focus.notice,
+        )
+
+    def _activity(self) -> tuple[float, list[int]]:
+        now, known = self._board.now, self._before
+        seconds = 2.0 ** math.floor(math.log2(max(now / _BINS, 1e-12)))
+        edges = [seconds * place for place in range(1, math.ceil(now / seconds))]
+        self._before = {edge: known[edge] if edge in known else self._log.between(edge).start for edge in edges}
+        totals = [0, *self._before.values(), len(self._log)]
+        return seconds, [after - before for before, after in itertools.pairwise(totals)]
+
+    def _params(self, values: Mapping[str, Any]) -> list[Param]:
+        if self._ranges is None:
+            return []
+        params = []
+        for name, value in list(values.items())[:_MAX_PARAMS]:
+            if type(value) in (bool, str):
+                params.append(Param(name, type(value).__name__, value))
+            elif isinstance(value, int | float) and abs(value) < 2**53:
+                low, high = self._ranges.setdefault(name, _range(value))
+                low, high = self._ranges[name] = min(low, value), max(high, value)
+                whole = all(isinstance(each, int) for each in (value, low, high))
+                params.append(Param(name, "int" if whole else "float", float(value), float(low), float(high)))
+            else:
+                params.append(Param(name, "other", short(value)))
+        return params
+
+    def _failure(self) -> Failure | None:
+        """An error stays on show until the board moves on."""
+        focus, board = self._focus, self._board
+        error, steps = board.driver.play_error, board.runtime.scheduler.steps
+        if error is not None and error is not focus.reported:
+            focus.failure, focus.reported = (error, steps), error
+        if focus.failure is not None and (board.playing or focus.failure[1] != steps):
+            focus.failure = None
+        return focus.failure and _described(focus.failure[0])
+
+
+def act(focus: Focus, action: str, value: Any = None) -> None:
+    """Do what a control asks."""
+    attempt(focus, lambda: _ACTIONS[action](focus, value))
+    if action in ("play", "pause", "step", "speed", "param"):
+        focus.changed()
+
+
+def attempt(focus: Focus, deed: Callable[[], object]) -> None:
+    """A click has no cell to raise or warn in, so that goes on the bar."""
+    focus.notice = ""
+    with warnings.catch_warnings(record=True) as caught:
         try:
-            self._board.step()
-        except Exception as error:  # a click has no cell to raise it in
-            self._report(error)
-        self.refresh()
-
-    def _on_speed(self, change: dict[str, float]) -> None:
-        if self._refreshing:
-            return
-        if self._board.playing:
-            self._board.play(change["new"])
-        else:
-            self._board.driver.speed = change["new"]
-            self._board.runtime.notify()
+            deed()
+        except Exception as error:
+            focus.failure = error, focus.board.runtime.scheduler.steps
+            focus.changed()
+    if caught:
+        focus.notice = " ".join(str(warning.message) for warning in caught)
+        focus.changed()
 
 
-def _speed_label(speed: float) -> str:
-    return "max" if speed == math.inf else f"{speed:g}\N{MULTIPLICATION SIGN}"
+def _play(focus: Focus, _: None) -> None:
+    focus.time = None
+    focus.board.play(focus.board.driver.speed)
 
 
-def _clock_label(now: float) -> str:
-    return f"{now:.3g}" if 0 < now < 0.1 else f"{now:,.2f}"
+def _step(focus: Focus, _: None) -> None:
+    """In the past, go to the next time at which anything happened."""
+    board, log = focus.board, focus.board.runtime.log
+    if focus.time is not None:
+        following = log.between(None, focus.time).stop
+        focus.time = log[following].time if following < len(log) and log[following].time < board.now else None
+    elif not board.is_past:
+        board.pause()
+        focus.notice = "" if board.step() else "Nothing is left to do."
 
 
-def _error_html(error: BaseException) -> str:
+def _back(focus: Focus, _: None) -> None:
+    log = focus.board.runtime.log
+    earlier = log.between(focus.shown).start
+    focus.seek(log[earlier - 1].time if earlier else 0.0)
+
+
+def _speed(focus: Focus, speed: str) -> None:
+    if focus.board.playing:
+        focus.board.play(float(speed))
+    else:
+        focus.board.driver.speed = float(speed)
+
+
+def _set_param(focus: Focus, change: dict[str, Any]) -> None:
+    """JSON does not tell 2 from 2.0."""
+    name, value = change["name"], change["value"]
+    focus.board.set_params(**{name: float(value) if change["kind"] == "float" else value})
+
+
+_ACTIONS: dict[str, Any] = {
+    "play": _play,
+    "pause": lambda focus, _: focus.board.pause(),
+    "step": _step,
+    "back": _back,
+    "speed": _speed,
+    "param": _set_param,
+    "seek": lambda focus, t: focus.seek(None if t is None or t >= focus.board.now else t),
+    "select": Focus.select,
+    "fork": lambda focus, _: focus.fork(),
+    "switch": lambda focus, place: focus.switch(focus.family[place]),
+}
+
+
+def _range(value: float) -> tuple[float, float]:
+    """From zero to some times the value. A number that could be a probability stays one."""
+    reach = 1.0 if isinstance(value, float) and abs(value) < 1 else round_up(4 * abs(value) or 10)
+    reach = round_up(10 * abs(value)) if 0 < abs(value) < 0.05 else reach
+    reach = math.ceil(reach) if isinstance(value, int) else reach
+    return (0 if value >= 0 else -reach), reach
+
+
+def _params_at(board: Board, t: float) -> dict[str, Any]:
+    notes, values = board.runtime.journal.notes, {}
+    for note in notes.select(notes.between(until=t), kind=[journal.PARAMS]):
+        values.update(board.runtime.codec.thaw(note.blob))
+    return values
+
+
+def _described(error: BaseException) -> Failure:
     summary = " ".join(line.strip() for line in traceback.format_exception_only(error))[:_MAX_ERROR]
     frames = traceback.extract_tb(error.__traceback__)
-    lines = traceback.format_list([frame for frame in frames if not frame.filename.startswith(str(assets.PACKAGE))])
-    where = html.escape("".join(lines)[-_MAX_ERROR:])
-    return f'<div class="smlab-error" role="alert"><b>Stopped.</b> {html.escape(summary)}<pre>{where}</pre></div>'
+    own = [frame for frame in frames if not frame.filename.startswith(str(assets.PACKAGE))][-10:]
+    return Failure(summary, [(f"{_place(each.filename)}, line {each.lineno}", each.line or "") for each in own])
+
+
+def _place(filename: str) -> str:
+    """A cell by its number, as IPython's tracebacks name it."""
+    shell = get_ipython()  # type: ignore[no-untyped-call]
+    named = shell.compile.format_code_name(filename) if shell else None
+    return " ".join(named) if named else filename

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import heapq
-import itertools
-import math
-import operator
 from collections import Counter
 from collections.abc import Hashable
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from smlab.board import Board
 from smlab.core.errors import whole
-from smlab.history.flow import OUTSIDE, count_flows
+from smlab.history.flow import OUTSIDE
 from smlab.views import palette
-from smlab.views.cast import Cast
+from smlab.views.cast import STATES, Cast
+from smlab.views.columns import Column
 from smlab.views.ring import Ring, downstream
 from smlab.views.scene import Scene, counted
+from smlab.views.traffic import Traffic
 
 FOLD = 16
 MAX_EDGES = 2_000
 _MAX_LISTED = 12  # edges in the text
-_SHADES = 6  # how finely a long stretch of the log is timed, in parts of the afterglow
 
 Key = tuple[str, str]  # a node's kind and name
 
@@ -35,7 +35,7 @@ class Node(msgspec.Struct):
     states: dict[str, int]  # how many of its agents are in each
 
 
-class Edge(msgspec.Struct, array_like=True):
+class Edge(msgspec.Struct, array_like=True, gc=False):
     source: int  # places in the frame's nodes
     target: int
     count: int
@@ -83,95 +83,86 @@ class FlowScene(Scene[FlowFrame]):
         super().__init__(board)
 
     def _forget(self) -> None:
-        self._cast = Cast(self._log)
-        self._folded: dict[str, Key] = {}  # the node of each agent in a folded group
-        self._counts: Counter[tuple[Key, Key]] = Counter()
-        self._last: dict[tuple[Key, Key], float] = {}
-        self._others: dict[Key, None] = {}  # trails, and writers that are not agents
+        self._cast, self._traffic = Cast(self._log), Traffic(self._log, self._topics)
+        self._numbers: dict[Key, int] = {}  # of every node that there has been
+        self._keys: list[Key] = []
+        self._nodes = np.zeros(0, np.int64)  # the number of each end's node
+        self._counted = np.zeros(0, bool)  # the ends that a tally may hold
+        self._folding: object = None  # what `_nodes` was worked out from
         self._places: dict[Hashable, tuple[float, float]] = {}
+        self._seated_at = 0.0
 
-    def _read(self, ids: range, goal: float) -> None:
-        if self._cast.read(ids) and self._refold():
-            self._counts.clear()
-            self._last.clear()
-            ids = range(ids.stop)
-        first, last = self._log[ids.start].time, self._log[ids.stop - 1].time
-        cuts = []
-        if last - first > self.afterglow / _SHADES:
-            moments = (goal - self.afterglow * shade / _SHADES for shade in range(_SHADES, 0, -1))
-            cuts = [self._log.between(None, moment).stop for moment in moments if first <= moment < last]
-        for start, stop in itertools.pairwise([ids.start, *cuts, ids.stop]):
-            if start < stop:
-                self._tally(range(start, stop))
-
-    def _refold(self) -> bool:
-        """Fold the large groups, and say whether traffic that is already counted now belongs elsewhere."""
-        groups, sizes = self._cast.groups, Counter(self._cast.groups.values())
-        before = self._folded
-        self._folded = {name: node for name, node in before.items() if name not in groups}
-        self._folded.update({name: ("group", group) for name, group in groups.items() if sizes[group] > self._fold})
-        counted_nodes = {node for pair in self._counts for node in pair} if before != self._folded else set()
-        return any(
-            before.get(name, ("agent", name)) in counted_nodes for name, _ in before.items() ^ self._folded.items()
-        )
-
-    def _tally(self, ids: range) -> None:
-        when, folded, known = self._log[ids.stop - 1].time, self._folded, self._cast.known
-        for (writer, reader, kind, trail), count in count_flows(self._log, ids).items():
-            source = folded.get(writer) or (
-                ("agent", writer) if writer in known else ("outside", writer or OUTSIDE)
-            )
-            target = folded.get(reader) or ("agent", reader)
-            if self._topics and trail:
-                source, target = (
-                    (source, ("trail", trail)) if kind in ("emit", "inscribe") else (("trail", trail), target)
-                )
-            if not target[1]:
-                continue
-            if (pair := (source, target)) not in self._counts:
-                self._others.update((node, None) for node in pair if node[0] in ("trail", "outside"))
-            self._counts[pair] += count
-            if count > 0:
-                self._last[pair] = when
+    def _read(self, ids: range) -> None:
+        self._cast.read(ids)
+        self._traffic.read(ids)
 
     def _frame(self, t: float) -> FlowFrame:
-        states: dict[Key, dict[str, int]] = {}
-        for name in self._cast.groups:
-            tally, state = states.setdefault(self._folded.get(name) or ("agent", name), {}), self._cast.state(name)
-            tally[state] = tally.get(state, 0) + 1
-        keys = [*states, *self._others]
-        if self._places.keys() != set(keys):
-            self._seat(keys)
-        nodes = [
-            Node(key[1], key[0], *self._places[key], dict(sorted(states.get(key, {}).items()))) for key in keys
-        ]
-        index = {key: place for place, key in enumerate(keys)}
-        pairs = [
-            pair for pair, count in self._counts.items() if count > 0 and pair[0] in index and pair[1] in index
-        ]
-        caption = f"{counted(len(self._cast.groups), 'agent')}, {counted(len(pairs), 'link')}"
-        if len(pairs) > MAX_EDGES:
-            pairs = heapq.nlargest(MAX_EDGES, pairs, key=self._last.__getitem__)
+        agents, groups, states = self._cast.present(t)
+        self._refold(groups)
+        _, pairs, counts, lasts = self._traffic.tally(t, self._nodes)
+        sources, targets = pairs >> 32, pairs & 0xFFFFFFFF
+        census: dict[int, dict[str, int]] = {}
+        cells, sizes = np.unique(self._nodes[2 * agents] * len(STATES) + states, return_counts=True)
+        for cell, size in zip(cells.tolist(), sizes.tolist(), strict=True):
+            census.setdefault(cell // len(STATES), {})[STATES[cell % len(STATES)]] = size
+        linked = np.flatnonzero(np.bincount(np.r_[sources, targets])).tolist()
+        shown = [*census, *(node for node in linked if self._keys[node][0] in ("trail", "outside"))]
+        index = np.full(len(self._keys), -1)
+        index[shown] = range(len(shown))
+        drawn = np.flatnonzero((counts > 0) & (index[sources] >= 0) & (index[targets] >= 0))
+        caption = f"{counted(len(agents), 'agent')}, {counted(len(drawn), 'link')}"
+        if len(drawn) > MAX_EDGES:
+            drawn = np.sort(drawn[np.argpartition(lasts[drawn], -MAX_EDGES)[-MAX_EDGES:]])
             caption += f" (the latest {MAX_EDGES:,} are drawn)"
-        edges = [Edge(index[pair[0]], index[pair[1]], self._counts[pair], self._heat(pair, t)) for pair in pairs]
-        edges.sort(key=operator.attrgetter("source", "target"))
-        shown = {state for tally in states.values() for state in tally}
-        colours = {state: colour for state, colour in palette.STATES.items() if state in shown}
+        heats = np.ceil(100 * (1 - (t - lasts[drawn]) / self.afterglow).clip(0)) / 100
+        columns = index[sources[drawn]], index[targets[drawn]], counts[drawn].astype(int), heats
+        edges = list(map(Edge, *(column.tolist() for column in columns)))
+        keys = [self._keys[node] for node in shown]
+        self._seat(t, keys, edges)
+        nodes = [
+            Node(key[1], key[0], *self._places[key], census.get(node, {}))
+            for node, key in zip(shown, keys, strict=True)
+        ]
+        colours = {STATES[state]: palette.STATES[STATES[state]] for state in np.unique(states).tolist()}
         return FlowFrame(t, nodes, edges, colours, palette.TRAFFIC, caption)
 
-    def _seat(self, keys: list[Key]) -> None:
-        groups = {key: self._cast.groups.get(key[1], key) if key[0] == "agent" else key for key in keys}
-        traffic: Counter[tuple[Hashable, Hashable]] = Counter()
-        for (source, target), count in self._counts.items():
-            if source in groups and target in groups and source[0] != "outside":
-                traffic[groups[source], groups[target]] += count
-        rank = {group: place for place, group in enumerate(downstream(groups.values(), traffic))}
-        keys = sorted(keys, key=lambda key: rank[groups[key]])
-        self._places = {
-            **self._outer.seat({key: groups[key] for key in keys if key[0] != "trail"}),
-            **self._inner.seat({key: key for key in keys if key[0] == "trail"}),
-        }
+    def _refold(self, groups: Column) -> None:
+        """Give each end its node. What a folded group's former members did stays the group's."""
+        names, ends = self._log.names, self._traffic.ends
+        codes, sizes = np.unique(groups, return_counts=True)
+        folded = set(codes[sizes > self._fold].tolist())
+        folding = folded, len(self._cast.groups), np.count_nonzero(ends), len(names)
+        if folding == self._folding:
+            return
+        nodes = np.zeros(2 * len(names), np.int64)
+        for end in [*(2 * agent for agent in self._cast.groups), *np.flatnonzero(ends).tolist()]:
+            name, group = names[end // 2], self._cast.groups.get(end // 2)
+            if end % 2 or group is None:
+                key = ("trail", name) if end % 2 else ("outside", name or OUTSIDE)
+            else:
+                key = ("group", names[group]) if group in folded else ("agent", name)
+            nodes[end] = self._numbers.setdefault(key, len(self._numbers))
+        counted_ends = np.flatnonzero(self._counted)
+        if (nodes[counted_ends] != self._nodes[counted_ends]).any():
+            self._traffic.regroup()
+        self._nodes, self._keys, self._folding = nodes, list(self._numbers), folding
+        self._counted = ends.copy()
 
-    def _heat(self, pair: tuple[Key, Key], t: float) -> float:
-        age = (t - self._last[pair]) / self.afterglow
-        return math.ceil(100 * (1 - age)) / 100 if age < 1 else 0.0
+    def _seat(self, t: float, keys: list[Key], edges: list[Edge]) -> None:
+        """Going back in time frees no seats, so that going forward again moves nobody."""
+        rewound, self._seated_at = t < self._seated_at, max(t, self._seated_at)
+        if self._places.keys() >= set(keys) and (rewound or len(self._places) == len(keys)):
+            return
+        symbols = self._log.symbols
+        guests: list[Any] = [*keys, *(self._places if rewound else ())]
+        groups = {key: self._cast.groups[symbols[key[1]]] if key[0] == "agent" else key for key in guests}
+        traffic: Counter[tuple[Hashable, Hashable]] = Counter()
+        for edge in edges:
+            if keys[edge.source][0] != "outside":
+                traffic[groups[keys[edge.source]], groups[keys[edge.target]]] += edge.count
+        rank = {group: place for place, group in enumerate(downstream(groups.values(), traffic))}
+        guests = sorted(groups, key=lambda key: rank[groups[key]])
+        self._places = {
+            **self._outer.seat({key: groups[key] for key in guests if key[0] != "trail"}),
+            **self._inner.seat({key: key for key in guests if key[0] == "trail"}),
+        }

@@ -1,96 +1,125 @@
-"""The live views: a scene, kept on a canvas, under the board's controls."""
+"""The live views. Each is an ipywidget, and all the views of a board share one time and one selection."""
 
 from __future__ import annotations
 
-import base64
-import math
-import time
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import ClassVar
 
 from smlab.board import Board
-from smlab.views import pictures
-from smlab.views.controls import Controls
+from smlab.core.errors import number, texts, unknown
+from smlab.views import panels
+from smlab.views.controls import Ranges
+from smlab.views.events_scene import ROWS, EventsScene
 from smlab.views.flow_scene import FOLD, FlowScene
-from smlab.views.pacing import Pacer
-from smlab.views.scene import Scene
-from smlab.views.trails_scene import TrailsScene
-from smlab.views.widgets import Canvas, Panel
+from smlab.views.focus import focus_of
+from smlab.views.inspector_scene import InspectorScene
+from smlab.views.measures_scene import MeasuresScene
+from smlab.views.scene import require_board
+from smlab.views.timeline_scene import LANES, TimelineScene
+from smlab.views.widgets import View
 
-_RATE = 50  # frames a second, at most
-_CLOCK_INTERVAL = 0.1
-_READING = 0.015  # real seconds that one frame may spend on the log
-_READING_AT_REST = 0.08
-_AFTERGLOW = 1.5  # real seconds that an edge stays lit in play
+Names = str | Iterable[str] | None
 
 
-class LiveView(Panel):
-    """Follows its board until `close()`. Where a run outpaces it, it lags and then catches up."""
+class Dashboard(View):
+    """Every panel, under the controls and a slider for each param. `ranges` gives sliders' (low, high) ends."""
 
-    def __init__(self, scene: Scene[Any], module: str, paint: Callable[[Any], bytes]) -> None:
-        self.scene, self._paint = scene, paint
-        self._canvas = Canvas(module, scene.at(), lambda seconds: self._pacer.answered(seconds))
-        self.controls = Controls(scene.board, follow=False)
-        self._clock_at = 0.0
-        super().__init__([self.controls, self._canvas])
-        self._pacer: Pacer = Pacer(scene.board, self._draw, _RATE)
+    def __init__(
+        self, board: Board, *, topics: bool = False, window: float | None = None, ranges: Ranges | None = None
+    ) -> None:
+        ends = _checked(require_board(board), ranges or {})
+        super().__init__(board, lambda board: panels.dashboard_scenes(board, topics, window), ranges=ends)
 
     def __repr__(self) -> str:
-        board = self.scene.board
-        return f"{type(self).__name__} of board {board.name!r} at t={board.now:g}: {self.scene.at()}"
-
-    def close(self) -> None:
-        if hasattr(self, "_pacer"):
-            self._pacer.close()
-        super().close()
-
-    def png(self, t: float | None = None) -> bytes:
-        """A still picture of time `t`; by default, of now."""
-        return self._paint(self.scene.at(t))
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        picture = base64.b64encode(self.png()).decode()
-        return {**super()._repr_mimebundle_(**kwargs), "image/png": picture}, {
-            "image/png": {"width": pictures.WIDTH}
-        }
-
-    def _draw(self) -> bool:
-        frame = self.scene.latest(_READING_AT_REST if self._pacer.resting else _READING)
-        self._canvas.show(frame, self.scene.behind)
-        self._pacer.expect_answer()
-        if not self.scene.board.playing or time.monotonic() - self._clock_at >= _CLOCK_INTERVAL:
-            self._clock_at = time.monotonic()
-            self.controls.refresh()
-        return self.scene.behind
+        frames = self.frames()
+        lines = [f"{name}: {frames[name]}" for name in frames if name not in ("inspector", "events")]
+        return "\n".join([f"Dashboard of board {self.board.name!r} at t={self.focus.shown:g}", *lines])
 
 
-class FlowView(LiveView):
+class Controls(View):
+    """The control bar alone: play, step, speed and the scrubber, with the error if one stopped the board."""
+
+    _rate: ClassVar[float] = 10
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(board, lambda board: {})
+
+    def __repr__(self) -> str:
+        board = self.board
+        doing = f"playing at speed {board.driver.speed:g}" if board.playing else "paused"
+        if (error := board.driver.play_error) is not None:
+            doing = f"play stopped on {error!r}"
+        return f"<Controls of board {board.name!r}: {doing}>"
+
+
+class FlowView(View):
     """Who talks to whom: an arrow from each writer to each reader, lit by recent traffic.
 
     With `topics`, trails are nodes too. A group of more than `fold` agents is one node.
     """
 
-    scene: FlowScene
-
-    def __init__(self, board: Board, *, topics: bool = False, fold: int = FOLD) -> None:
-        scene = FlowScene(board, topics=topics, fold=fold)
-        scene.afterglow = _afterglow(board)
-        super().__init__(scene, "flow.js", pictures.flow)
-
-    def _draw(self) -> bool:
-        self.scene.afterglow = _afterglow(self.scene.board)
-        return super()._draw()
+    def __init__(self, board: Board, *, topics: bool = False, fold: int = FOLD, controls: bool = True) -> None:
+        super().__init__(board, lambda board: {"flow": FlowScene(board, topics=topics, fold=fold)}, controls)
 
 
-class TrailsView(LiveView):
+class TrailsView(View):
     """Each pheromone's intensity over the last `window` seconds, with the thresholds that scents watch."""
 
     def __init__(
-        self, board: Board, trails: str | Iterable[str] | None = None, *, window: float | None = None
+        self, board: Board, trails: Names = None, *, window: float | None = None, controls: bool = True
     ) -> None:
-        super().__init__(TrailsScene(board, trails, window=window), "trails.js", pictures.trails)
+        named = texts("trails", trails)
+        super().__init__(board, lambda board: panels.trails_scenes(board, named, window), controls)
 
 
-def _afterglow(board: Board) -> float:
-    speed = board.driver.speed
-    return _AFTERGLOW * speed if speed < math.inf else max(_AFTERGLOW, board.now / 20)
+class TimelineView(View):
+    """A lane for each of these agents or groups, with its statuses, claims, actions and faults."""
+
+    def __init__(
+        self,
+        board: Board,
+        agents: Names = None,
+        *,
+        window: float | None = None,
+        lanes: int = LANES,
+        controls: bool = True,
+    ) -> None:
+        named = texts("agents", agents)
+        super().__init__(
+            board, lambda board: {"timeline": TimelineScene(board, named, window=window, lanes=lanes)}, controls
+        )
+
+
+class MeasuresView(View):
+    """A plot of each of these measures, from the start of the run."""
+
+    def __init__(self, board: Board, names: Names = None, *, controls: bool = True) -> None:
+        named = texts("names", names)
+        super().__init__(board, lambda board: {"measures": MeasuresScene(board, named)}, controls)
+
+
+class EventsView(View):
+    """The log, latest first. Each word of `filter` must be part of an event's kind, agent or topic."""
+
+    def __init__(self, board: Board, filter: str = "", *, rows: int = ROWS, controls: bool = True) -> None:
+        super().__init__(board, lambda board: {"events": EventsScene(board, filter, rows=rows)}, controls)
+
+
+class InspectorView(View):
+    """The agent or event that was last clicked in any of the board's views, starting with `subject`."""
+
+    def __init__(self, board: Board, subject: str | int | None = None, *, controls: bool = True) -> None:
+        focus = focus_of(board)
+        if subject is not None:
+            focus.select(subject)
+        super().__init__(board, lambda board: {"inspector": InspectorScene(board)}, controls)
+
+
+def _checked(board: Board, ranges: Ranges) -> Ranges:
+    for name, ends in ranges.items():
+        if name not in board.params:
+            raise KeyError(unknown("param", name, board.params.current))
+        if not isinstance(ends, tuple | list) or len(ends) != 2:
+            raise TypeError(f"the range of {name} must be a pair such as (0, 10), not {ends!r}")
+        number(f"the top of {name}'s range", ends[1], number(f"the bottom of {name}'s range", ends[0], -1e300))
+    return ranges

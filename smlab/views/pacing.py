@@ -56,6 +56,13 @@ class Pacer:
         if not self._armed:
             self._arm()
 
+    def hurry(self) -> None:
+        """Somebody is waiting for a frame, so draw it now if the log can be read."""
+        if self._closed or self._unreadable():
+            self._arm()
+        else:
+            self._redraw()
+
     @property
     def resting(self) -> bool:
         """Whether the board has stopped, so that time spent on drawing is taken from no run."""
@@ -118,10 +125,12 @@ class Pacer:
 
     def _on_timer(self) -> None:
         self._disarm()
-        now = time.monotonic()
-        # The log must not be read while another thread writes it.
-        elsewhere = self._elsewhere and now - max(self._changed_at, self._drawn_at) < 5 * _QUIET
-        if elsewhere or self._drawing or self._board.runtime.scheduler.is_running() or now < self._due():
+        if self._unreadable() or time.monotonic() < self._due():
             self._arm()
         elif not self._closed:
             self._redraw()
+
+    def _unreadable(self) -> bool:
+        """The log must not be read while another thread writes it."""
+        elsewhere = self._elsewhere and time.monotonic() - max(self._changed_at, self._drawn_at) < 5 * _QUIET
+        return elsewhere or self._drawing or self._board.runtime.scheduler.is_running()

@@ -17,6 +17,16 @@ STATES = {
     "error": VERMILION,
     "unknown": "#c9bf3a",
 }
+CLAIMS = {"claim": GREEN, "released": SKY, "lapsed": VERMILION}
+MARKS = {  # Bokeh's name for a shape, and its colour
+    "emit": ("circle", BLUE),
+    "message": ("inverted_triangle", ORANGE),
+    "result": ("diamond", PURPLE),
+    "trigger": ("triangle", VERMILION),
+    "decision": ("square", SKY),
+    "fault": ("x", VERMILION),
+    "other": ("dot", GREY),
+}
 _STATE_WORDS = {"AWAITING_PROMISE": "waiting", "REQUESTED": "waiting", "MISSING": "crashed"}
 
 

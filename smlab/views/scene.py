@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import abc
+import math
 import time
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from smlab.board import Board
 from smlab.core.errors import number
 
 F = TypeVar("F")
 _PART = 4_096  # events that are read between looks at the real clock
-_BULK = 1 << 17  # and at once, where there is no hurry
+_BULK = 1 << 16  # and at once, where there is no hurry
 
 
 class Scene(abc.ABC, Generic[F]):
-    """Works out what to draw at a time, from the log alone. Going forward reads only the new events."""
+    """Works out what to draw at a time, from the log alone. Each event is read once, whatever times are asked."""
 
     def __init__(self, board: Board) -> None:
         self.board, self._log = require_board(board), board.runtime.log
@@ -24,55 +25,63 @@ class Scene(abc.ABC, Generic[F]):
     def at(self, t: float | None = None) -> F:
         """The frame after all events up to time `t`; by default, now."""
         t = self.board.now if t is None else number("t", t, 0, self.board.now)
-        if t < self._time or self._torn:
-            self._restart()
-        stop = len(self._log) if t == self.board.now else self._log.between(None, t).stop
-        while self._cursor < stop:
-            self._read_to(min(stop, self._cursor + _BULK), t)
-        return self._finish(t)
+        with self.board.runtime.lock:
+            self.catch_up(math.inf, self._stop(t))
+            return self.frame(t)
 
     def latest(self, seconds: float) -> F:
         """The latest frame that about this much real time is enough to reach."""
-        if self._torn:
-            self._restart()
-        deadline, now, stop = time.perf_counter() + seconds, self.board.now, len(self._log)
-        while self._cursor < stop:
-            self._read_to(min(stop, self._cursor + _PART), now)
-            if self._cursor < stop and time.perf_counter() >= deadline:
-                return self._finish(self._log[self._cursor - 1].time)
-        return self._finish(now)
+        return self.frame(self.catch_up(seconds))
 
-    @property
-    def behind(self) -> bool:
-        """Whether the log has events that the last frame did not reach."""
-        return self._cursor < len(self._log)
-
-    def _restart(self) -> None:
-        self._cursor, self._time, self._torn = 0, 0.0, False
-        self._forget()
-
-    def _read_to(self, stop: int, goal: float) -> None:
-        self._torn = True  # stays set if an interrupt lands in between
-        self._read(range(self._cursor, stop), goal)
-        self._cursor, self._torn = stop, False
-
-    def _finish(self, t: float) -> F:
-        self._time, self._torn = t, True
+    def frame(self, t: float) -> F:
+        """The frame for time `t`, from what has been read so far."""
+        self._torn = True
         frame = self._frame(t)
         self._torn = False
         return frame
+
+    def catch_up(self, seconds: float, stop: int | None = None) -> float:
+        """Read on for about this much real time at most, and give the board's time that was reached."""
+        if self._torn:
+            self._restart()
+        deadline, stop = time.perf_counter() + seconds, len(self._log) if stop is None else stop
+        while self._cursor < stop:
+            ids = range(self._cursor, min(stop, self._cursor + (_PART if seconds < 0.02 else _BULK)))
+            self._torn = True  # stays set if an interrupt lands in between
+            self._read(ids)
+            self._cursor, self._torn = ids.stop, False
+            if self._cursor < stop and time.perf_counter() >= deadline:
+                return self._log[self._cursor - 1].time
+        return self.board.now
+
+    def adjust(self, *args: Any, **options: Any) -> None:
+        """Take a change from the panel's own controls."""
+        raise TypeError(f"a {type(self).__name__} has nothing to adjust")
+
+    @property
+    def behind(self) -> bool:
+        """Whether the log has events that have not been read."""
+        return self._cursor < len(self._log)
+
+    def _stop(self, t: float) -> int:
+        """How many events there are up to time `t`."""
+        return len(self._log) if t == self.board.now else self._log.between(None, t).stop
+
+    def _restart(self) -> None:
+        self._cursor, self._torn = 0, False
+        self._forget()
 
     @abc.abstractmethod
     def _forget(self) -> None:
         """Be as before the first event."""
 
     @abc.abstractmethod
-    def _read(self, ids: range, goal: float) -> None:
-        """Take in the next events, on the way to time `goal`."""
+    def _read(self, ids: range) -> None:
+        """Take in the next events."""
 
     @abc.abstractmethod
     def _frame(self, t: float) -> F:
-        """What to draw, given the events read."""
+        """What to draw at time `t`. Later events may have been read too."""
 
 
 def require_board(board: object) -> Board:
@@ -87,3 +96,23 @@ def counted(count: int, noun: str) -> str:
     ('1 agent', '1,200 agents')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def round_up(value: float) -> float:
+    """
+    >>> round_up(60), round_up(13), round_up(0.7)
+    (60.0, 15.0, 0.8)
+    """
+    unit = 10.0 ** math.floor(math.log10(value))
+    step = next(step for step in (1, 1.5, 2, 3, 4, 6, 8, 10) if step * unit >= value * 0.999999)
+    return float(f"{step * unit:g}")
+
+
+def decimals(span: float) -> int:
+    """Enough to place a time on an axis of this length."""
+    return 4 - math.floor(math.log10(span))
+
+
+def time_axis(t: float, span: float) -> tuple[float, float]:
+    """The `span` seconds up to `t`. A young run fills a shorter axis from the left."""
+    return max(0.0, t - span), max(t, min(span, 10.0))

@@ -23,6 +23,12 @@ def show(view: View, key: Hashable) -> None:
     display(view)  # type: ignore[no-untyped-call]
 
 
+def close(key: Hashable) -> None:
+    """Close the view that was last shown under this key, if any."""
+    if key in _shown:
+        _shown.pop(key).close()
+
+
 def close_all() -> None:
     """Close every view that `show` displayed."""
     while _shown:

@@ -3,32 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from smlab.core.log import EventLog
 from smlab.medium.decay import FLOOR, DecayModel, ExponentialDecay, LinearDecay, StepDecay, as_decay
+from smlab.views.columns import Column, Rows, Spans, Table, runs
 
 _KINDS = ("emit", "claim", "release", "lapse", "complete", "evaporate")
-_STRETCH = np.dtype(
-    [
-        ("id", "i8"),
-        ("serial", "i8"),  # of its pheromone
-        ("signal", "i4"),  # a place in `signals`
-        ("claimed", "?"),
-        ("start", "f8"),
-        ("end", "f8"),  # excluded
-        ("origin", "f8"),  # when it was at `level`
-        ("level", "f8"),
-        ("halvings", "f8"),  # a second
-        ("slope", "f8"),
-        ("before", "f8"),  # the intensity that it jumped from at its start, or NaN
-    ]
-)
-Table = NDArray[Any]
+_LIFE = {"style": "i4", "origin": "f8", "level": "f8"}  # as a pheromone's latest emit left it
+_STAGE = ("start", "level", "before")
 
 
 class Signal(NamedTuple):
@@ -49,131 +36,168 @@ class _Change(msgspec.Struct, gc=False):
     decay: msgspec.Raw = msgspec.Raw()
 
 
-class _Life(msgspec.Struct, gc=False):
-    """A pheromone as its latest emit left it."""
-
-    signal: int
-    origin: float
-    level: float
-    decay: DecayModel
-    stretches: range = range(0)  # the ids of those that a further change would cut short
-
-
 _decode = msgspec.msgpack.Decoder(_Change).decode
-
-
-def intensities(table: Table, times: NDArray[Any]) -> NDArray[Any]:
-    """Each stretch's intensity, a row a stretch, at these times: one row for all, or a row for each."""
-    elapsed = np.maximum(times - table["origin"][:, None], 0)
-    level, halvings, slope = (table[column][:, None] for column in ("level", "halvings", "slope"))
-    return np.asarray(level * np.exp2(-halvings * elapsed) - slope * elapsed)
 
 
 class Stretches:
     """A stretch ends where its pheromone merges, steps, evaporates, or is claimed, given back or completed."""
 
     def __init__(self, log: EventLog, trails: tuple[str, ...]) -> None:
-        self.table: Table = np.empty(0, _STRETCH)  # the filled part of `_room`, in order of id
-        self._room = self.table
-        self.signals: dict[Signal, int] = {}
-        self.half_lives: dict[str, float] = {}  # the longest on each trail, or its like for other models
+        self.table = Spans(
+            change="i8",  # the number of the change that began it, ascending
+            serial="i8",  # of its pheromone
+            claimed="?",
+            completed="?",  # at its end
+            before="f4",  # the intensity that it jumped from at its start, or NaN
+            **_LIFE,  # it was at `level` at time `origin`
+        )
+        self.signals: list[Signal] = []
+        self.births: list[float] = []  # of each signal
         self._log, self._only = log, {"topic": trails} if trails else {}
-        self._lives: dict[int, _Life] = {}
-        self._models: dict[bytes, tuple[DecayModel, float]] = {}
-        self._next_id = 0
+        self._lives = Table(change="i8", **_LIFE)  # by serial
+        self._styles = Table(  # each is one signal with one decay model
+            time="f8", signal="i4", trail="i4", halvings="f8", slope="f8", half_life="f8", stepped="?"
+        )
+        self._decays: list[DecayModel] = []
+        self._style_numbers: dict[tuple[int, str, tuple[str, ...], bytes], int] = {}
+        self._signal_numbers: dict[Signal, int] = {}
+        self._changes = 0
+
+    def half_lives(self, t: float) -> list[float]:
+        """The longest on each trail by time `t`, or its like for other models."""
+        known = self._styles.until(t)
+        _, trails = np.unique(self._styles["trail"][:known], return_inverse=True)
+        longest = np.zeros(trails.max(initial=-1) + 1)
+        np.maximum.at(longest, trails, self._styles["half_life"][:known])
+        return list(longest[longest > 0].tolist())
+
+    def signals_of(self, rows: Rows) -> Column:
+        """Each stretch's place in `signals`."""
+        return self._styles["signal"].take(rows["style"])
+
+    def intensities(self, rows: Rows, times: Column, of: Column | tuple[slice, None] = np.s_[:, None]) -> Column:
+        """By default a row for each stretch, at a row of times each. With `of`, that stretch at each time."""
+        elapsed, styles = np.maximum(times - rows["origin"][of], 0), rows["style"][of]
+        levels = rows["level"][of] * np.exp2(-self._styles["halvings"][styles] * elapsed)
+        return np.asarray(levels - self._styles["slope"][styles] * elapsed)
 
     def read(self, ids: range) -> None:
-        added: list[tuple[Any, ...]] = []
-        cuts: dict[int, float] = {}
-        for _, time, kind, _, trail, _, blob in self._log.select(ids, kind=_KINDS, **self._only):
-            change = _decode(blob)
-            for serial in change.pheromones or (change.pheromone,):
-                if life := self._lives.pop(serial, None):
-                    for stretch in life.stretches:
-                        cuts[stretch] = time
-                if kind == "emit":
-                    life = self._begin(trail, time, change)
-                if life and kind not in ("complete", "evaporate"):
-                    self._extend(added, serial, life, time, kind == "claim", change.previous)
-        if added:
-            self._append(added)
-        if cuts and len(self.table):
-            cut, times = np.array(list(cuts)), np.array(list(cuts.values()))
-            places = np.searchsorted(self.table["id"], cut).clip(max=len(self.table) - 1)
-            kept = self.table["id"][places] == cut
-            self.table["end"][places[kept]] = np.minimum(self.table["end"][places[kept]], times[kept])
-        self._models.clear()
+        for found, rows in self._log.scan(ids, kind=_KINDS, **self._only):
+            self._apply(self._columns(rows, list(map(_decode, self._log.blobs(found)))))
 
-    def drop_before(self, time: float) -> None:
-        """Forget the stretches that ended earlier, once they are worth the copying."""
-        over = self.table["end"] < time
-        if 4 * over.sum() > len(over):
-            for stretch, serial in zip(
-                self.table["id"][over].tolist(), self.table["serial"][over].tolist(), strict=True
-            ):
-                if (life := self._lives.get(serial)) and stretch == life.stretches[-1]:
-                    del self._lives[serial]
-            self.table = self._room = self.table.compress(~over)
+    def _columns(self, rows: Column, changes: list[_Change]) -> dict[str, Column]:
+        """A row for each change to each pheromone, in order of serial and then of time."""
+        emits = np.flatnonzero(rows["kind"] == self._code("emit"))
+        emitted = [changes[place] for place in emits.tolist()]
+        keys = [
+            (trail, each.type, each.tags, bytes(each.decay))
+            for trail, each in zip(rows["topic"][emits].tolist(), emitted, strict=True)
+        ]
+        styles = list(map(self._style_numbers.get, keys))
+        if None in styles:
+            styles = list(map(self._style, keys, rows["time"][emits].tolist()))
+        columns = {name: np.zeros(len(rows), type) for name, type in _LIFE.items()}
+        columns |= {"origin": rows["time"], "time": rows["time"], "kind": rows["kind"]}
+        columns["before"] = np.full(len(rows), np.nan)
+        columns["before"][emits] = [math.nan if each.previous is None else each.previous for each in emitted]
+        columns["level"][emits] = [each.intensity for each in emitted]
+        columns["style"][emits] = styles
+        if (rows["kind"] == self._code("evaporate")).any():
+            subjects = [each.pheromones or (each.pheromone,) for each in changes]
+            serials = np.array([serial for each in subjects for serial in each])
+            places = np.repeat(np.arange(len(rows)), list(map(len, subjects)))
+        else:
+            serials, places = np.array([each.pheromone for each in changes]), np.arange(len(rows))
+        order = np.argsort(serials, kind="stable")
+        return {"serial": serials[order], **{name: column[places[order]] for name, column in columns.items()}}
 
-    def _append(self, added: list[tuple[Any, ...]]) -> None:
-        filled, needed = len(self.table), len(self.table) + len(added)
-        if needed > len(self._room):
-            self._room = np.empty(2 * needed, _STRETCH)
-            self._room[:filled] = self.table
-        self._room[filled:needed] = added
-        self.table = self._room[:needed]
+    def _apply(self, new: dict[str, Column]) -> None:
+        serials, times, kinds, lives = new["serial"], new["time"], new.pop("kind"), self._lives
+        places = np.arange(len(serials))
+        new["change"], self._changes = self._changes + places, self._changes + len(places)
+        if (missing := serials[-1] + 1 - len(lives)) > 0:
+            lives.append(change=np.full(missing, -1), **dict.fromkeys(_LIFE, 0))
+        firsts = np.r_[True, serials[1:] != serials[:-1]]
+        lasts, completes = np.r_[firsts[1:], True], kinds == self._code("complete")
+        self._cut(lives["change"][serials[firsts]], times[firsts], completes[firsts])
+        emits = kinds == self._code("emit")
+        source = np.maximum.accumulate(np.where(emits | firsts, places, 0))
+        for name in _LIFE:
+            new[name] = np.where(emits, new[name], lives[name][serials])[source]
+        for name in ("change", *_LIFE):
+            lives[name][serials[lasts]] = new[name][lasts]
+        new["start"], new["end"] = times, np.where(lasts, np.inf, np.roll(times, -1))
+        new["claimed"], new["completed"] = kinds == self._code("claim"), ~lasts & np.roll(completes, -1)
+        lasting = ~completes & (kinds != self._code("evaporate"))
+        self._extend({name: column.compress(lasting) for name, column in new.items()})
 
-    def _begin(self, trail: str, time: float, emit: _Change) -> _Life:
-        if (packed := bytes(emit.decay)) not in self._models:
-            decay = as_decay(msgspec.msgpack.decode(packed))
-            self._models[packed] = decay, _half_life(decay)
-        decay, half_life = self._models[packed]
-        if half_life > self.half_lives.get(trail, 0):
-            self.half_lives[trail] = half_life
-        signal = self.signals.setdefault(Signal(trail, emit.type, emit.tags), len(self.signals))
-        return _Life(signal, time, emit.intensity, decay)
+    def _cut(self, changes: Column, times: Column, completes: Column) -> None:
+        first, stop = (np.searchsorted(self.table["change"], changes, side) for side in ("left", "right"))
+        places, times = runs(first, stop - first), np.repeat(times, stop - first)
+        self.table["completed"][places] = np.repeat(completes, stop - first) & (times < self.table["end"][places])
+        self.table.cut(places, times)
 
-    def _extend(
-        self,
-        added: list[tuple[Any, ...]],
-        serial: int,
-        life: _Life,
-        start: float,
-        claimed: bool,
-        before: float | None,
-    ) -> None:
-        """Add the stretches that the pheromone will follow from `start` if nothing else happens to it."""
-        first, decay, level = self._next_id, life.decay, life.level
-        halvings = 1000 / decay.half_life_ms if isinstance(decay, ExponentialDecay) else 0.0
-        slope = 1000 * decay.rate_per_ms if isinstance(decay, LinearDecay) else 0.0
-        while start < math.inf:
-            if isinstance(decay, StepDecay):
-                level, end, rises = decay.stage(life.level, life.origin, start)
-            else:
-                end, rises = decay.expiry(level, life.origin) if level >= FLOOR else start, False
-            if level >= FLOOR and end > start:
-                jump = math.nan if before is None else before
-                added.append(
-                    (
-                        self._next_id,
-                        serial,
-                        life.signal,
-                        claimed,
-                        start,
-                        end,
-                        life.origin,
-                        level,
-                        halvings,
-                        slope,
-                        jump,
-                    )
+    def _extend(self, new: dict[str, Column]) -> None:
+        """Add the stretches that follow these changes: one each, or several for a decay in steps."""
+        halvings, slope, stepped = (self._styles[name][new["style"]] for name in ("halvings", "slope", "stepped"))
+        with np.errstate(all="ignore"):
+            left = np.where(slope > 0, (new["level"] - FLOOR) / slope, np.log2(new["level"] / FLOOR) / halvings)
+        ends = np.nextafter(new["origin"] + np.where((slope > 0) | (halvings > 0), left, np.inf), np.inf)
+        if stepped.any():
+            stages = [
+                (place, *stage)
+                for place in np.flatnonzero(stepped).tolist()
+                for stage in _stages(
+                    self._decays[new["style"][place]], *(new[name][place] for name in (*_STAGE, "origin"))
                 )
-                self._next_id += 1
-            if not (isinstance(decay, StepDecay) and (level >= FLOOR or rises)):
-                break
-            start, before = end, level
-        if self._next_id > first:
-            life.stretches, self._lives[serial] = range(first, self._next_id), life
+            ]
+            smooth = np.flatnonzero(~stepped)
+            rows = np.r_[np.c_[smooth, *(new[name][smooth] for name in _STAGE), ends[smooth]], stages]
+            rows = rows[np.argsort(rows[:, 0], kind="stable")]
+            new = {name: column[rows[:, 0].astype(int)] for name, column in new.items()}
+            new |= dict(zip(_STAGE, rows.T[1:], strict=False))
+            ends = rows[:, -1]
+        new["completed"] &= new["end"] < ends
+        new["end"] = np.minimum(new["end"], ends)
+        live = (new["level"] >= FLOOR) & (new["end"] > new["start"])
+        self.table.append(**{name: column.compress(live) for name, column in new.items()})
+
+    def _style(self, key: tuple[int, str, tuple[str, ...], bytes], time: float) -> int:
+        """The number of this way to emit: a signal with a decay model."""
+        if key not in self._style_numbers:
+            signal, decay = Signal(self._log.names[key[0]], *key[1:3]), as_decay(msgspec.msgpack.decode(key[3]))
+            if signal not in self._signal_numbers:
+                self._signal_numbers[signal] = len(self.signals)
+                self.signals.append(signal)
+                self.births.append(time)
+            self._style_numbers[key] = len(self._decays)
+            self._decays.append(decay)
+            self._styles.append(
+                time=time,
+                signal=self._signal_numbers[signal],
+                halvings=1000 / decay.half_life_ms if isinstance(decay, ExponentialDecay) else 0.0,
+                slope=1000 * decay.rate_per_ms if isinstance(decay, LinearDecay) else 0.0,
+                half_life=_half_life(decay),
+                stepped=isinstance(decay, StepDecay),
+                trail=key[0],
+            )
+        return self._style_numbers[key]
+
+    def _code(self, name: str) -> int:
+        return self._log.symbols.get(name, -1)
+
+
+def _stages(
+    decay: DecayModel, start: float, initial: float, before: float, origin: float
+) -> Iterator[tuple[float, float, float, float]]:
+    """The start, level, previous level and end of each step from `start` on."""
+    assert isinstance(decay, StepDecay)
+    while start < math.inf:
+        level, end, rises = decay.stage(initial, origin, start)
+        yield start, level, before, end
+        if level < FLOOR and not rises:
+            return
+        start, before = end, level
 
 
 def _half_life(decay: DecayModel) -> float:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,18 +15,21 @@ from smlab.medium.conditions import ThresholdCondition
 from smlab.medium.models import tag_filter
 from smlab.medium.sensors import ANY
 from smlab.views import palette
-from smlab.views.gauges import Gauge, Watches
-from smlab.views.scene import Scene, counted
-from smlab.views.stretches import Stretches, Table, intensities
+from smlab.views.columns import Column, Rows
+from smlab.views.gauges import Gauge, Watch, Watches
+from smlab.views.scene import Scene, counted, decimals, round_up, time_axis
+from smlab.views.stretches import Signal, Stretches
 
 MAX_TRAILS = 6  # unless they are named
 MAX_CURVES = 250  # on one chart
 _MAX_THRESHOLDS = 5  # on one chart, and extra charts for one trail
+_MAX_TAILS = 100
+_TAIL = 0.4  # of the window
 _POINTS = np.linspace(0, 1, 20)
 _DEFAULT_WINDOW = 60.0
 _AXES = {"max": "intensity", "sum": "total", "avg": "mean", "count": "count", "any": "any"}
 
-Watch = tuple[ThresholdCondition, list[str]]
+Trace = tuple[list[float], list[float]]  # times and values
 
 
 class Curve(msgspec.Struct, array_like=True):
@@ -40,11 +43,14 @@ class Curve(msgspec.Struct, array_like=True):
     claimed: bool
     live: bool  # it goes on at the frame's time
     emitted: bool  # it starts with an emit
+    completed: bool  # it ends as its claim is completed
+    tail: tuple[float, list[float]] | None = None  # how it would have gone on: until when, and its levels
 
 
 class Threshold(msgspec.Struct):
     value: float
     label: str
+    triggers: list[float]  # when its scents fired
 
 
 class Chart(msgspec.Struct):
@@ -91,151 +97,160 @@ class TrailsScene(Scene[TrailsFrame]):
         self, board: Board, trails: str | Iterable[str] | None = None, *, window: float | None = None
     ) -> None:
         self._trails = texts("trails", trails)
-        self._window = None if window is None else number("window", window, positive=True)
+        self.window = None if window is None else number("window", window, positive=True)
         super().__init__(board)
 
     def _forget(self) -> None:
         self._stretches = Stretches(self._log, self._trails)
         self._watches = Watches(self.board.runtime)
+        self._spatial: set[str] = set()  # fields and graphs, which another scene draws
         self._gauges: dict[tuple[object, ...], Gauge] = {}
-        self._horizon = 0.0  # stretches that ended earlier may have been dropped
 
-    def _read(self, ids: range, goal: float) -> None:
+    def _read(self, ids: range) -> None:
         self._stretches.read(ids)
         self._watches.read(ids)
-        self._horizon = max(self._horizon, self._log[ids.stop - 1].time - self._span())
-        self._stretches.drop_before(self._horizon)
+        if self._trails:
+            self._spatial.update(event.topic for event in self._log.select(ids, kind=("field", "graph")))
 
-    def _span(self) -> float:
-        """Long enough to see the slowest trail fade, short enough to make out the fastest."""
-        half_lives = self._stretches.half_lives.values()
-        if self._window or not half_lives:
-            return self._window or _DEFAULT_WINDOW
-        return _round_up(min(4 * max(half_lives), 20 * min(half_lives)))
+    def span(self, t: float) -> float | None:
+        """Long enough to see the slowest trail fade, short enough to make out the fastest. `None` if none fades."""
+        half_lives = self._stretches.half_lives(t)
+        if self.window or not half_lives:
+            return self.window
+        return round_up(min(4 * max(half_lives), 20 * min(half_lives)))
 
     def _frame(self, t: float) -> TrailsFrame:
-        span = self._span()
-        start = max(0.0, t - span)
-        if start < self._horizon:  # the window has grown
-            self._stretches, self._horizon = Stretches(self._log, self._trails), start
-            self._stretches.read(range(self._cursor))
-        end = max(t, self._window or min(span, 10.0))
-        table = self._stretches.table
-        lasting = (table["start"] <= t) & (table["end"] > start) & (table["end"] > table["start"])
-        table = table if lasting.all() else table.compress(lasting)
-        trails, total = self._chosen(table)
+        span = self.span(t) or _DEFAULT_WINDOW
+        start, end = time_axis(t, span)
+        table = self._stretches.table.during(start, t)
+        table = table.where(table["end"] > table["start"])
+        signals = self._stretches.signals[: bisect.bisect_right(self._stretches.births, t)]
+        watching = self._watches.at(t)
+        trails, total = self._chosen(table, signals, watching)
         gauges, self._gauges = self._gauges, {}
 
-        def trace(rows: Table, aggregation: str, *key: object) -> tuple[list[float], list[float]]:
+        def trace(rows: Rows, aggregation: str, *key: object) -> Trace:
             key = (aggregation, span, *key)
-            self._gauges[key] = gauges.get(key) or Gauge(aggregation)
+            self._gauges[key] = gauges.get(key) or Gauge(self._stretches, aggregation)
             times, values = self._gauges[key].trace(rows, start, t, end - start)
-            return times.round(_decimals(span)).tolist(), values.round(4).tolist()
+            return times.round(decimals(span)).tolist(), values.round(4).tolist()
 
         charts = []
         for trail in trails:
             watches: dict[tuple[str, ...], list[Watch]] = {(): []}
-            for watch in self._watches.conditions:
-                if (each := watch[0]).trail == trail:
+            for watch in watching:
+                if (each := watch.condition).trail == trail:
                     measured = (each.aggregation, each.signal_type, repr(each.tags))
                     watches.setdefault(() if each.aggregation == "max" else measured, []).append(watch)
-            rows = self._matching(table, trail)
-            charts.append(self._trail_chart(trail, rows, start, t, trace(rows, "max", trail), watches.pop(())))
+            rows, lines = self._matching(table, trail), self._thresholds(watches.pop(()), start, t)
+            charts.append(
+                self._trail_chart(trail, signals, rows, (start, t, span), trace(rows, "max", trail), lines)
+            )
             for key, alike in list(watches.items())[:_MAX_THRESHOLDS]:
-                rows = self._matching(table, trail, alike[0][0])
-                charts.append(_aggregate_chart(trace(rows, *key, trail), charts[-1].colour, alike))
+                condition, lines = alike[0].condition, self._thresholds(alike, start, t)
+                rows = self._matching(table, trail, condition)
+                charts.append(_aggregate_chart(condition, trace(rows, *key, trail), charts[-1].colour, lines))
         note = f"{len(trails)} of {total:,} trails; name others to see them" if total > len(trails) else ""
         return TrailsFrame(t, start, end, charts, palette.THRESHOLD, note or counted(total, "trail"), note)
 
-    def _chosen(self, table: Table) -> tuple[list[str], int]:
+    def _chosen(self, table: Rows, signals: list[Signal], watches: list[Watch]) -> tuple[list[str], int]:
         """The trails to draw, and how many there are. Those with something to show are preferred."""
         if self._trails:
-            return list(self._trails), len(self._trails)
-        signals = list(self._stretches.signals)
-        written = (signal.trail for signal in signals)
-        known = list(dict.fromkeys([*written, *(condition.trail for condition, _ in self._watches.conditions)]))
+            named = [trail for trail in self._trails if trail not in self._spatial]
+            return named, len(named)
+        known = list(
+            dict.fromkeys([*(each.trail for each in signals), *(each.condition.trail for each in watches)])
+        )
         if len(known) <= MAX_TRAILS:
             return known, len(known)
-        active = {signals[signal].trail for signal in np.unique(table["signal"]).tolist()}
+        active = {signals[each].trail for each in np.flatnonzero(np.bincount(self._stretches.signals_of(table)))}
         best = set(sorted(known, key=lambda trail: trail not in active)[:MAX_TRAILS])
         return [trail for trail in known if trail in best], len(known)
 
-    def _matching(self, table: Table, trail: str, condition: ThresholdCondition | None = None) -> Table:
+    def _matching(self, table: Rows, trail: str, condition: ThresholdCondition | None = None) -> Rows:
         type, tags = (condition.signal_type, tag_filter(condition.tags)) if condition else (ANY, None)
         wanted = [
             signal.trail == trail and type in (ANY, signal.type) and (not tags or tags.accepts(signal.tags))
             for signal in self._stretches.signals
         ]
-        return table if all(wanted) else table.compress(np.array(wanted)[table["signal"]])
+        return table if all(wanted) else table.where(np.array(wanted)[self._stretches.signals_of(table)])
 
     def _trail_chart(
-        self, trail: str, rows: Table, start: float, t: float, strongest: tuple[Any, Any], watches: list[Watch]
+        self,
+        trail: str,
+        signals: list[Signal],
+        rows: Rows,
+        window: tuple[float, float, float],
+        strongest: Trace,
+        thresholds: list[Threshold],
     ) -> Chart:
-        signals = list(self._stretches.signals)
+        start, t, span = window
         types = dict.fromkeys(signal.type for signal in signals if signal.trail == trail)
         first = [*dict.fromkeys(signal.trail for signal in signals), trail].index(trail)
         colours = {type: palette.SERIES[place % len(palette.SERIES)] for place, type in enumerate(types, first)}
-        present = rows["claimed"][rows["end"] > t]
-        live, claimed = int((~present).sum()), int(present.sum())
+        present = rows["claimed"].compress(rows["end"] > t)
+        live, claimed = len(present) - int(present.sum()), int(present.sum())
         summary = f"{live:,} live" + (f", {claimed:,} claimed" if claimed else "")
         summary += f", strongest {strongest[1][-1]:.2f}" if live else ""
         drawn = _thinned(rows)
         summary += " (a sample is drawn)" if len(drawn) < len(rows) else ""
-        curves = _curves(drawn, start, t, [colours[signals[signal].type] for signal in drawn["signal"].tolist()])
+        tints = [colours[signals[signal].type] for signal in self._stretches.signals_of(drawn).tolist()]
+        curves = self._curves(drawn, start, t, _TAIL * span, tints)
         colour = next(iter(colours.values()), palette.GREY)
         legend = dict(list(colours.items())[: len(palette.SERIES)])
-        return Chart(trail, _AXES["max"], 1.0, *strongest, colour, _thresholds(watches), summary, curves, legend)
+        return Chart(trail, _AXES["max"], 1.0, *strongest, colour, thresholds, summary, curves, legend)
+
+    def _curves(self, rows: Rows, start: float, t: float, tail: float, colours: list[str]) -> list[Curve]:
+        def levels(starts: Column, ends: Column) -> Column:
+            times = starts[:, None] + (ends - starts)[:, None] * _POINTS
+            return self._stretches.intensities(rows, times).clip(0).round(3)
+
+        starts, ends = np.maximum(rows["start"], start), np.minimum(rows["end"], t)
+        path, completed = levels(starts, ends), rows["completed"] & (rows["end"] <= t)
+        befores = np.where(np.isnan(rows["before"]) | (rows["start"] < start), path[:, 0], rows["before"]).round(3)
+        flags = rows["claimed"], rows["end"] > t, rows["origin"] == starts, completed
+        columns = [column.tolist() for column in (starts, ends, path, befores, *flags)]
+        curves = list(map(Curve, *columns[:4], colours, *columns[4:]))
+        if 0 < completed.sum() <= _MAX_TAILS:
+            tail_ends = np.minimum(ends + tail, t)
+            for place, tail_levels in zip(
+                np.flatnonzero(completed), levels(ends, tail_ends)[completed], strict=True
+            ):
+                curves[place].tail = float(tail_ends[place]), tail_levels.tolist()
+        return curves
+
+    def _thresholds(self, watches: list[Watch], start: float, t: float) -> list[Threshold]:
+        """One line for each value, labelled with the first who watches it."""
+        by_value: dict[float, tuple[list[str], list[int]]] = {}
+        for condition, watchers, codes in watches:
+            what = condition.signal_type if condition.aggregation == "max" else _AXES[condition.aggregation]
+            test = f"{'tagged ' if condition.tags else ''}{what} {condition.operator} {condition.value:g}"
+            labels, scents = by_value.setdefault(condition.value, ([], []))
+            labels += (f"{watcher}: {test}" for watcher in watchers)
+            scents += codes
+        return [
+            Threshold(
+                value,
+                first + (f" (and {len(others):,} more)" if others else ""),
+                self._watches.fired(scents, start, t).tolist(),
+            )
+            for value, ((first, *others), scents) in list(by_value.items())[:_MAX_THRESHOLDS]
+        ]
 
 
-def _aggregate_chart(trace: tuple[list[float], list[float]], colour: str, watches: list[Watch]) -> Chart:
-    condition, values, thresholds = watches[0][0], trace[1], _thresholds(watches)
-    axis = _AXES[condition.aggregation]
-    top = _round_up(max(1.0, *values, *(threshold.value for threshold in thresholds)))
+def _aggregate_chart(
+    condition: ThresholdCondition, trace: Trace, colour: str, thresholds: list[Threshold]
+) -> Chart:
+    axis, values = _AXES[condition.aggregation], trace[1]
+    top = round_up(max(1.0, *values, *(threshold.value for threshold in thresholds)))
     summary = f"{axis} {round(values[-1], 2):,g}"
     return Chart(f"{condition.trail}/{condition.signal_type}", axis, top, *trace, colour, thresholds, summary)
 
 
-def _thresholds(watches: list[Watch]) -> list[Threshold]:
-    """One line for each value, labelled with the first who watches it."""
-    by_value: dict[float, list[str]] = {}
-    for condition, watchers in watches:
-        what = condition.signal_type if condition.aggregation == "max" else _AXES[condition.aggregation]
-        test = f"{'tagged ' if condition.tags else ''}{what} {condition.operator} {condition.value:g}"
-        by_value.setdefault(condition.value, []).extend(f"{watcher}: {test}" for watcher in watchers)
-    return [
-        Threshold(value, first + (f" (and {len(others):,} more)" if others else ""))
-        for value, (first, *others) in list(by_value.items())[:_MAX_THRESHOLDS]
-    ]
-
-
-def _thinned(rows: Table) -> Table:
+def _thinned(rows: Rows) -> Rows:
     """Whole pheromones, picked by a hash of their serials so that the same ones stay on show."""
     if len(rows) <= MAX_CURVES:
         return rows
     share = 2.0 ** -math.ceil(math.log2(len(rows) / MAX_CURVES))
-    picked: Table = rows[rows["serial"] * 2654435761 & 0xFFFFFFFF < share * 2**32]
-    return picked if len(picked) <= 2 * MAX_CURVES else picked[:0]
-
-
-def _curves(rows: Table, start: float, t: float, colours: list[str]) -> list[Curve]:
-    starts, ends = np.maximum(rows["start"], start), np.minimum(rows["end"], t)
-    levels = intensities(rows, starts[:, None] + (ends - starts)[:, None] * _POINTS)
-    befores = np.where(np.isnan(rows["before"]) | (rows["start"] < start), levels[:, 0], rows["before"])
-    columns = [column.tolist() for column in (starts, ends, levels.round(3), befores.round(3))]
-    flags = [flag.tolist() for flag in (rows["claimed"], rows["end"] > t, rows["origin"] == starts)]
-    return list(map(Curve, *columns, colours, *flags))
-
-
-def _decimals(span: float) -> int:
-    return 4 - math.floor(math.log10(span))
-
-
-def _round_up(value: float) -> float:
-    """
-    >>> _round_up(60), _round_up(13), _round_up(0.7)
-    (60.0, 15.0, 0.8)
-    """
-    unit = 10.0 ** math.floor(math.log10(value))
-    return float(
-        f"{next(step for step in (1, 1.5, 2, 3, 4, 6, 8, 10) if step * unit >= value * 0.999999) * unit:g}"
-    )
+    picked = rows["serial"] * 2654435761 & 0xFFFFFFFF < int(share * 2**32)
+    return rows.where(picked & (picked.sum() <= 2 * MAX_CURVES))

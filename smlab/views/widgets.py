@@ -1,74 +1,190 @@
-"""The plumbing that the views share: a box that closes all it holds, and a canvas that shows frames."""
+"""The one widget behind every view: a control bar and some panels, kept in step with a board."""
 
 from __future__ import annotations
 
+import base64
+import math
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import anywidget
-import ipywidgets
-import msgspec
 import traitlets
 
-from smlab.views import assets
+from smlab.board import Board
+from smlab.core.errors import number
+from smlab.views import assets, panels, pictures
+from smlab.views.controls import Bar, Ranges, act, attempt
+from smlab.views.focus import Focus, focus_of
+from smlab.views.pacing import Pacer
+from smlab.views.timeline_scene import TimelineScene
+
+if TYPE_CHECKING:
+    from bokeh.models import LayoutDOM
 
 _PAGE_START = 1.0  # seconds that a page needs before it can hear a new widget's messages
+_READING = 0.015  # real seconds that one frame may spend on the log
+_READING_AT_REST = 0.3
+_LEISURE = {"inspector": 0.4, "events": 0.25, "measures": 0.2}  # seconds between frames in play: these are read
 
 
-class Panel(ipywidgets.VBox):  # type: ignore[misc]
-    """A box that owns its children."""
+class View(anywidget.AnyWidget):
+    """Follows its board until `close()`. Where a run outpaces it, it lags and then catches up.
 
-    def close(self) -> None:
-        """Stop following the board, and free every comm."""
-        if self.comm is not None:
-            parts = list(_parts(self))
-            super().close()
-            for part in parts:
-                part.close()
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        """With the whole repr, which ipywidgets would cut short."""
-        widget = super()._repr_mimebundle_(**kwargs) if self.comm is not None else {}
-        return {**widget, "text/plain": repr(self)}
-
-
-def _parts(widget: Any) -> Iterator[Any]:
-    """The widgets below this one. Each layout and style is a widget too, with a comm of its own."""
-    for part in (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None)):
-        if part is not None:
-            yield part
-            yield from _parts(part)
-
-
-class Canvas(anywidget.AnyWidget):
-    """Shows frames with one of the modules in extensions/widgets. The latest is kept, for a page that reloads."""
+    All the views of a board share a `focus`. With `controls` false, this one has no control bar.
+    """
 
     _esm = traitlets.Unicode().tag(sync=True)
     _css = traitlets.Unicode().tag(sync=True)
-    frame = traitlets.Bytes().tag(sync=True)
-    behind = traitlets.Bool().tag(sync=True)  # the frame is of an earlier time than the board's
+    _frames = traitlets.Dict().tag(sync=True)  # the latest, as JSON, which a page that reloads gets too
+    controls = traitlets.Bool(True).tag(sync=True)
     _library_sent: ClassVar[bool] = False
+    _rate: ClassVar[float] = 50  # frames a second, at most
 
-    def __init__(self, module: str, frame: object, on_painted: Callable[[float], object]) -> None:
-        super().__init__(
-            _esm=assets.source(module), _css=assets.source("views.css"), frame=msgspec.json.encode(frame)
-        )
-        self._on_painted, self._made_at = on_painted, time.monotonic()
+    def __init__(
+        self,
+        board: Board,
+        make_scenes: Callable[[Board], panels.Scenes],
+        controls: bool = True,
+        ranges: Ranges | None = None,
+    ) -> None:
+        self._make_scenes, self._ranges, self._made_at = make_scenes, ranges, time.monotonic()
+        focus = focus_of(board)
+        self.scenes = make_scenes(board)
+        if focus.time is not None:
+            focus.seek(None)
+        self._attach(focus)
+        with board.runtime.lock:
+            for scene in self.scenes.values():
+                scene.catch_up(math.inf)
+            frames = self._render(board.now, False, {})
+        super().__init__(_esm=assets.module(), _css=assets.styles(), _frames=frames, controls=bool(controls))
+        self._follow()
         self.on_msg(self._on_message)
 
-    def show(self, frame: object, behind: bool) -> None:
-        """Send the frame, unless the page has it already."""
-        self.frame, self.behind = msgspec.json.encode(frame), behind
-        if not Canvas._library_sent and time.monotonic() - self._made_at > _PAGE_START:
-            self._send_library()  # the page's request may be stuck behind the cell that runs the board
+    @property
+    def board(self) -> Board:
+        return self.focus.board
 
-    def _on_message(self, _: object, content: Any, buffers: object) -> None:
-        if content == "bokeh":
-            self._send_library()
-        else:
-            self._on_painted(content["painted"])
+    @property
+    def scene(self) -> Any:
+        """That of the first panel."""
+        return next(iter(self.scenes.values()))
+
+    def __repr__(self) -> str:
+        frames = [str(frame) for frame in self.frames().values()]
+        return f"{type(self).__name__} of board {self.board.name!r} at t={self.focus.shown:g}: " + "\n".join(frames)
+
+    def frames(self, t: float | None = None) -> dict[str, Any]:
+        """What each panel shows at time `t`, as plain data; by default, at the time on show."""
+        t = self.focus.shown if t is None else number("t", t, 0, self.board.now)
+        with self.board.runtime.lock:
+            for scene in self.scenes.values():
+                scene.catch_up(math.inf)
+            panels.link(self.scenes, t, self.focus.subject)
+            frames = {name: scene.frame(t) for name, scene in self.scenes.items()}
+        shown = {name: frame for name, frame in frames.items() if not getattr(frame, "empty", False)}
+        if "space" in shown and not shown["trails"].charts:
+            del shown["trails"]
+        return shown or dict(list(frames.items())[:1])
+
+    def png(self, t: float | None = None) -> bytes:
+        """A still picture of time `t`; by default, of the time on show."""
+        return pictures.of(self.scenes, self.frames(t))
+
+    def figure(self, t: float | None = None) -> LayoutDOM:
+        """The same as a plain Bokeh figure, or a column of them, to restyle or export."""
+        from smlab.views import figures
+
+        return figures.of(self.scenes, self.frames(t))
+
+    def close(self) -> None:
+        """Stop following the board, and free the comms."""
+        if hasattr(self, "_pacer") and self.comm is not None:
+            self._unfollow()
+            self.layout.close()
+        super().close()
+
+    def refocus(self, focus: Focus) -> None:
+        """The focus has moved, or turned to another board."""
+        if focus is not self.focus:
+            self._unfollow()
+            self.scenes = self._make_scenes(focus.board)
+            self._attach(focus)
+            self._follow()
+        lanes = self.scenes.get("timeline")
+        if isinstance(lanes, TimelineScene) and isinstance(focus.subject, str) and focus.subject != self._subject:
+            lanes.adjust(agent=focus.subject)
+        self._subject, self._drawn_at = focus.subject, {}
+        self._pacer.hurry()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        """With the whole repr, which ipywidgets would cut short, and a picture for readers without a kernel."""
+        data: dict[str, Any] = {"text/plain": repr(self)}
+        if self.comm is not None:
+            reference = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+            data["application/vnd.jupyter.widget-view+json"] = reference
+        if not self.scenes.keys() & pictures.PANELS:
+            return data, {}
+        return data | {"image/png": base64.b64encode(self.png()).decode()}, {"image/png": {"width": pictures.WIDTH}}
+
+    def _attach(self, focus: Focus) -> None:
+        self.focus, self._bar, self._subject = focus, Bar(focus, self._ranges), focus.subject
+        self._drawn_at: dict[str, float] = {}  # of the panels that are up to date with the focus
+
+    def _follow(self) -> None:
+        self.focus.followers.append(self)
+        self._pacer = Pacer(self.board, self._draw, self._rate)
+
+    def _unfollow(self) -> None:
+        self.focus.followers.remove(self)
+        self._pacer.close()
+
+    def _draw(self) -> bool:
+        share = (_READING_AT_REST if self._pacer.resting else _READING) / max(1, len(self.scenes))
+        with self.board.runtime.lock:
+            reached = min((scene.catch_up(share) for scene in self.scenes.values()), default=math.inf)
+            behind = any(scene.behind for scene in self.scenes.values())
+            frames = self._render(min(reached, self.focus.shown), behind, self._frames)
+        self._frames = frames
+        self._pacer.expect_answer()
+        if self.scenes and not View._library_sent and time.monotonic() - self._made_at > _PAGE_START:
+            self._send_library()  # the page's request may be stuck behind the cell that runs the board
+        return behind
+
+    def _render(self, t: float, behind: bool, last: dict[str, bytes]) -> dict[str, bytes]:
+        frames, now = {"bar": panels.encode(self._bar.frame(t, behind))}, time.monotonic()
+        settled = self.focus.time == t and not behind  # the past stays as it is
+        panels.link(self.scenes, t, self.focus.subject)
+        for name, scene in self.scenes.items():
+            age = now - self._drawn_at.get(name, -math.inf)
+            if age < (math.inf if settled else _LEISURE.get(name, 0) if self.board.playing else 0):
+                frames[name] = last[name]
+            else:
+                frames[name] = panels.encode(scene.frame(t))
+                self._drawn_at[name] = -math.inf if behind else now
+        return frames
+
+    def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        match message:
+            case {"want": "bokeh"}:
+                self._send_library()
+            case {"want": "html"}:
+                from smlab.views.export import page
+
+                reply = {"file": f"{self.board.name}.html", "done": message["ticket"]}
+                attempt(self.focus, lambda: self.send(reply, [page(self.board).encode()]))
+            case {"painted": seconds}:
+                self._pacer.answered(seconds)
+            case {"adjust": panel, "value": options}:
+                attempt(self.focus, lambda: self.scenes[panel].adjust(**options))
+                self._drawn_at.pop(panel, None)
+                self._pacer.hurry()
+            case {"action": action}:
+                act(self.focus, action, message.get("value"))
+        if "ticket" in message:
+            self.send({"done": message["ticket"]})
 
     def _send_library(self) -> None:
-        Canvas._library_sent = True
-        self.send("bokeh", [assets.bokehjs()])
+        View._library_sent = True
+        self.send({"library": "bokeh"}, [assets.bokehjs()])
