@@ -55,6 +55,7 @@ from smlab.medium.results import AgentState, Log, Promise, PromiseState, Result,
 from smlab.medium.triggers import TriggerPayload
 
 if TYPE_CHECKING:
+    from smlab.experiments.sweeps import sweep
     from smlab.history.absences import why_not
     from smlab.history.diffs import diff
     from smlab.history.explanations import why
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from smlab.history.flow import flow_graph
     from smlab.history.forks import check_determinism, fork
     from smlab.history.past import at
+    from smlab.server import serve
 
 __version__ = "0.1.0"
 
@@ -78,10 +80,12 @@ _LAZY = {
     "check_determinism": "smlab.history.forks",
     "fork": "smlab.history.forks",
     "at": "smlab.history.past",
+    "sweep": "smlab.experiments.sweeps",
+    "serve": "smlab.server",
     "load_ipython_extension": "smlab.magics",
     "unload_ipython_extension": "smlab.magics",
 }
-_PACKAGES = ("components", "decisions", "sbp", "space", "thought", "views")
+_PACKAGES = ("components", "decisions", "experiments", "sbp", "server", "space", "thought", "views")
 
 __all__ = [
     "Agent",
@@ -138,8 +142,10 @@ __all__ = [
     "quorum",
     "rate",
     "save",
+    "serve",
     "step_decay",
     "sum_gte",
+    "sweep",
     "threshold",
     "trace_equals",
     "trace_exists",
