@@ -86,6 +86,8 @@ class Agent(Participant, Launcher):
 
     def __init__(self, spec: Mapping[str, Any] | str | None = None, bb_addr: str | None = None) -> None:
         """`spec` is smcore's: a `name` and `attributes`, as a dict or JSON. Its other keys are ignored."""
+        if bb_addr is not None:
+            _set_attribute(self, "_address", text("bb_addr", bb_addr))
         if spec is not None:
             parsed = msgspec.json.decode(spec) if isinstance(spec, str) else spec
             if not isinstance(parsed, Mapping) or not isinstance(parsed.get("attributes") or {}, Mapping):
@@ -111,6 +113,7 @@ class Agent(Participant, Launcher):
             refuse_member(type(self), name)
         scheduler = self._scheduler
         if scheduler is not _OFF_BOARD and scheduler.current is scheduler.outside and not self._actor.dead:
+            self._runtime.journal.recorder.keep_identity(value)  # others may be given the same object
             self._assign(name, value)
         else:
             _set_attribute(self, name, value)
@@ -119,6 +122,13 @@ class Agent(Participant, Launcher):
     def _assign(self, name: str, value: object) -> None:
         """An assignment from a cell changes the run, so a replay must make it too."""
         _set_attribute(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._forget(name) if is_added(self) else object.__delattr__(self, name)
+
+    @journalled
+    def _forget(self, name: str) -> None:
+        object.__delattr__(self, name)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if is_added(self):  # on a board, an agent is somebody, not a value

@@ -17,6 +17,7 @@ from smlab.agent import Agent
 from smlab.checkpoints import Checkpoints
 from smlab.core.driver import Driver
 from smlab.core.errors import listed, number, one_of, text, texts, warn, whole
+from smlab.core.journal import SOURCE
 from smlab.core.log import DEFAULT_MEMORY_BUDGET
 from smlab.core.params import Params
 from smlab.core.runtime import Runtime, running
@@ -86,6 +87,7 @@ class Board(Faults):
         self.medium = self._medium = Medium(self.runtime)
         self._scheduler, self._actor = self.runtime.scheduler, None
         self._roster = Roster(self.medium)
+        self._agents = MappingProxyType(self._roster.agents)
         self.driver = Driver(
             self.runtime,
             wall_clock=clock == "wall",
@@ -137,8 +139,8 @@ class Board(Faults):
     @property
     def agents(self) -> Mapping[str, Any]:
         """Each agent by name, including those that have finished or crashed."""
-        runtime, agents = self.runtime, self._roster.agents
-        return MappingProxyType(agents.copy() if runtime.shared and not runtime.inside else agents)
+        apart = self.runtime.shared and not self.runtime.inside  # another thread may add one while we loop
+        return MappingProxyType(self._roster.agents.copy()) if apart else self._agents
 
     @property
     @exclusive
@@ -150,6 +152,11 @@ class Board(Faults):
     def errors(self) -> list[BaseException]:
         """The last hundred exceptions of agents and handlers, with their tracebacks."""
         return list(self.runtime.errors)
+
+    @property
+    def sources(self) -> list[str]:
+        """The text of each cell that has defined something on the board."""
+        return [self.runtime.codec.thaw(note.blob) for note in self.runtime.journal.notes.select(kind=[SOURCE])]
 
     @property
     def playing(self) -> bool:
@@ -351,9 +358,11 @@ class Board(Faults):
             warn(f"the run is stuck at t={self.now:g}: {'; '.join(waits[:10])}{more}")
 
     def _refer(self, value: object) -> Hashable | None:
-        """What the journal writes in place of this board ("") or one of its agents (a name)."""
+        """What the journal writes in place of this board (""), one of its agents (a name) or a member (a tuple)."""
         if value is self:
             return ""
+        if type(value) in (Params, MappingProxyType) and hasattr(self, "_agents"):
+            return ("params",) if value is self.params else ("agents",) if value is self._agents else None
         if not issubclass(type(value), Agent):  # isinstance would wake a lazy proxy
             return None
         agent = cast(Agent, value)

@@ -70,7 +70,7 @@ class Life(Actor):
         runtime = self._medium.runtime
         unseen = [] if self.ended or not runtime.scheduler.unseen else runtime.unseen_errors(self)
         for task, error in unseen:
-            runtime.scheduler.unseen.remove(task)
+            task.exception()  # which marks it as seen
             runtime.report(task, error)
             self._fail(task, error)
         if not self.ended:
@@ -96,6 +96,11 @@ class Life(Actor):
         self.mailbox.messages.clear()
         self.clean_up()
         return event
+
+    def die(self) -> None:
+        """Take no further part, undoing whatever it registered since its end."""
+        self.dead = True
+        self.clean_up()
 
     def _log(self, kind: str, topic: str, cause: int, blob: bytes) -> int:
         return self.log.append(self._medium.runtime.scheduler.now, kind, self.name, topic, cause, blob)

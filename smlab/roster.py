@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import gc
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from smlab.agent import MEMBERS, Agent, is_added, refuse_member
-from smlab.core.activities import Actor
-from smlab.core.errors import text, warn, whole
+from smlab.core.activities import NO_CAUSE, Actor, Call
+from smlab.core.errors import listed, text, unknown, warn, whole
 from smlab.core.payloads import encode
 from smlab.life import Life
+from smlab.medium.mail import Mail
 from smlab.medium.medium import Medium
 from smlab.medium.reactions import install
 from smlab.medium.results import AgentState
 
 _CONVENTIONAL_NAME = re.compile(r"[^\W\d][\w.-]*")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_+")
-_IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes})
 
 
 class Recipe(NamedTuple):
@@ -46,9 +45,19 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+class _Agents(dict[str, Agent]):
+    def __init__(self, mail: Mail) -> None:
+        self._mail = mail
+
+    def __missing__(self, name: str) -> NoReturn:
+        if members := self._mail.groups.get(name):
+            raise KeyError(f"{name!r} is a group; its agents are {listed(members, 3)}")
+        raise KeyError(unknown("agent", name, self))
+
+
 class Roster:
     def __init__(self, medium: Medium) -> None:
-        self.agents: dict[str, Agent] = {}
+        self.agents = _Agents(medium.mail)
         self._medium, self._runtime = medium, medium.runtime
         self._recipes: dict[str, Recipe] = {}
 
@@ -72,7 +81,9 @@ class Roster:
         for agent in agents:
             if agent.name in mail.boxes:  # unread mail is for the name
                 agent._actor.mailbox.messages += mail.boxes[agent.name].messages
-        self.remove(dict.fromkeys(member for name in taken for member in mail.members(name)))
+        self.remove(
+            dict.fromkeys(member for name in taken for member in mail.members(name)), {each.name for each in agents}
+        )
         if indexes is not None:
             mail.groups[group] = dict.fromkeys(agent.name for agent in agents)
         for agent in agents:
@@ -80,9 +91,9 @@ class Roster:
         return agents
 
     @_collector_paused()
-    def remove(self, names: Iterable[str]) -> None:
+    def remove(self, names: Iterable[str], successors: Container[str] = ()) -> None:
         """Their claims are released, and their names are free again."""
-        mail, lives = self._medium.mail, set()
+        mail, scheduler, lives = self._medium.mail, self._runtime.scheduler, set()
         for name in names:
             life = self.agents.pop(name)._actor
             del self._recipes[name], mail.boxes[name]
@@ -90,8 +101,12 @@ class Roster:
                 del mail.groups[life.group][name]
                 if not mail.groups[life.group]:
                     del mail.groups[life.group]
-            life.dead = True
-            life.end("goodbye", "removed", self._runtime.scheduler.current.cause)
+            life.dead = life is not scheduler.current.actor
+            life.end("goodbye", "removed", scheduler.current.cause)
+            if not life.dead:  # it removed itself, and may finish its turn
+                scheduler.ready.appendleft(Call(scheduler, life.die, (), scheduler.system, NO_CAUSE))
+            if name not in successors:
+                self._runtime.streams.rewind(name)  # which frees them
             lives.add(life)
         if lives:
             self._medium.claims.release_all(lives)
@@ -124,7 +139,7 @@ class Roster:
             if is_added(source):
                 raise ValueError(f"agent {source.name!r} is on a board already; add its class, or a new instance")
             blank, name = (
-                partial(self._copy_instance, self._copy(source), source),
+                partial(self._copy_instance, self._runtime.copy(source), source),
                 name or source.spec.get("name"),
             )
         elif issubclass(cls, Agent):
@@ -136,15 +151,18 @@ class Roster:
         for key in attributes.keys() & MEMBERS:
             refuse_member(cls, key)
         group = kebab_case(cls.__name__) if name is None else text("name", name)
-        if not _CONVENTIONAL_NAME.fullmatch(group) or group != group.lower():
+        conventional = _CONVENTIONAL_NAME.fullmatch(group) and group == group.lower()
+        if not conventional and not getattr(cls, "__smlab_any_name__", False):
             warn(f"agent names are kebab-case by convention, like 'my-agent-2'; {group!r} is not")
-        return Recipe(blank, source is cls, {key: self._copy(value) for key, value in attributes.items()}, group)
+        return Recipe(
+            blank, source is cls, {key: self._runtime.copy(value) for key, value in attributes.items()}, group
+        )
 
     def _make(
         self, recipe: Recipe, name: str, index: int, agent: Agent | None = None, restarting: bool = False
     ) -> Agent:
         runtime, agent = self._runtime, recipe.blank() if agent is None else agent
-        attributes = {key: self._copy(value) for key, value in recipe.attributes.items()}
+        attributes = {key: self._runtime.copy(value) for key, value in recipe.attributes.items()}
         life = Life(self._medium, agent, name, recipe.group, {**(agent.spec.get("attributes") or {}), **attributes})
         members = {"name": name, "index": index, "board": runtime.owner, "_actor": life, "_runtime": runtime}
         for key, value in {
@@ -189,19 +207,10 @@ class Roster:
             for reaction in cls._reactions:
                 install(medium, reaction, getattr(agent, reaction.name))
 
-    def _copy(self, value: Any) -> Any:
-        """A deep copy, except of the board and its agents. What cannot be copied is shared."""
-        if type(value) in _IMMUTABLE:
-            return value
-        try:
-            return copy.deepcopy(value, {id(self._runtime.owner): self._runtime.owner})
-        except TypeError:
-            return value
-
     def _copy_instance(self, pristine: Agent, original: Agent) -> Agent:
         if pristine is original:
             raise TypeError(f"this {type(original).__name__} cannot be copied; add its class instead")
-        return self._copy(pristine)  # type: ignore[no-any-return]
+        return self._runtime.copy(pristine)  # type: ignore[no-any-return]
 
 
 class Setup(Actor):

@@ -117,11 +117,17 @@ class TestAdding:
             await self.sleep(2.5)
             self.board.remove("child")
             self.board.remove(self.name)
+            self.log("its last turn")
+            await self.sleep(1)
             self.log("from beyond")
 
         spawn(parent)
         board.run()
-        assert (len(board.measures()), dict(board.agents), len(board.events("log"))) == (3, {}, 0)
+        assert (len(board.measures()), dict(board.agents), board.events("log").payload.tolist()) == (
+            3,
+            {},
+            ["its last turn"],
+        )
 
     @pytest.mark.parametrize(
         ("call", "error", "message"),

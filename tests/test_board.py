@@ -1,4 +1,5 @@
 import copy
+import random
 import subprocess
 import sys
 
@@ -30,6 +31,30 @@ def test_params_change_only_through_set_params():
     assert board.params == {"rate": 1}
     board.set_params(rate=3)
     assert board.params == {"rate": 3}
+
+
+def test_each_board_has_its_own_copy_of_the_params():
+    given = {"queue": [1]}
+    smlab.Board(params=given).params["queue"].pop()
+    assert given == {"queue": [1]}
+
+
+def test_a_changed_param_that_only_a_cell_reads_warns(board):
+    board.set_params(rate=2)
+    assert board.params["rate"] == 2
+    with pytest.warns(smlab.SmlabWarning, match="nothing has read the changed param 'rate'"):
+        board.run(1)
+
+
+def test_global_randomness_in_a_setup_warns(board):
+    with pytest.warns(smlab.SmlabWarning, match="global random"):
+        board.setup(lambda board: random.random())
+
+
+def test_a_decimal_period_lands_on_its_multiples(board):
+    board.add(type("Clock", (smlab.Agent,), {"tick": smlab.every(0.1)(lambda self: self.measure("t", 1))}))
+    board.run(until=0.3)
+    assert board.measures().time.tolist() == [0.1, 0.2, 0.3]
 
 
 def test_a_board_refuses_to_be_copied(board):

@@ -142,7 +142,7 @@ class Task(asyncio.Future[Any]):
     """A coroutine on the scheduler. It stands in for `asyncio.Task`, at a fraction of the cost a step."""
 
     __slots__ = (
-        *("actor", "cause", "context", "parked", "resume", "scheduler", "serial", "wake_at"),
+        *("actor", "cause", "context", "held", "parked", "resume", "scheduler", "serial", "wake_at"),
         *("_cancels", "_coroutine", "_name", "_root", "_waiter"),
     )
     resume: Callable[[None], Any]
@@ -160,7 +160,7 @@ class Task(asyncio.Future[Any]):
         self.scheduler, self.actor, self.cause, self.context = scheduler, actor, cause, context
         self.serial = next(scheduler.serials)
         self.wake_at = -1.0
-        self.parked = False
+        self.parked = self.held = False  # held: it failed unseen, but somebody had a reference
         self._cancels = 0
         self._name: str | None = None
         self._waiter: asyncio.Future[Any] | None = None
@@ -176,9 +176,11 @@ class Task(asyncio.Future[Any]):
         return self.serial  # TaskGroup cancels in set order, which must not depend on addresses
 
     def __del__(self) -> None:
-        """Close a dropped board's coroutine quietly. `_audit` reports unseen errors, at a fixed moment."""
+        """Report an error that nobody can now await, and close a dropped board's coroutine quietly."""
+        if self.held and self._log_traceback:
+            self.scheduler.ready.append(Call(self.scheduler, _raise, (self._exception,), self.actor, self.cause))
         for _ in range(_CANCEL_ATTEMPTS if self._coroutine else 0):
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception, BaseExceptionGroup):
                 self._coroutine.close()  # type: ignore[union-attr]
                 return
 
@@ -214,6 +216,11 @@ class Task(asyncio.Future[Any]):
         """Settle the future with the exception that ended the coroutine."""
         self._coroutine = None
         del self.resume, self.actor.tasks[self.serial]
+        if isinstance(outcome, asyncio.CancelledError) and self._root and not self._cancels:
+            problem = RuntimeError(
+                "awaited something that was cancelled; catch asyncio.CancelledError if that is expected"
+            )
+            outcome = problem.with_traceback(outcome.__traceback__)
         if isinstance(outcome, StopIteration):
             self.set_result(outcome.value)
         elif isinstance(outcome, asyncio.CancelledError):
@@ -283,10 +290,14 @@ class Task(asyncio.Future[Any]):
         self._name = str(name)
 
 
+def _raise(error: BaseException) -> None:
+    raise error
+
+
 def _judge(scheduler: Scheduler, failed: weakref.ref[Task], error: Exception) -> None:
     if (task := failed()) is None:
         raise error
-    scheduler.unseen.append(task)
+    task.held, scheduler.unseen[task.serial] = True, task
 
 
 Activity = Task | Call

@@ -7,14 +7,13 @@ import concurrent.futures
 import contextlib
 import itertools
 import math
-import random
 import sys
 import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from smlab.core.errors import LivelockError, listed, warn
+from smlab.core.errors import LivelockError, listed
 from smlab.core.externals import Externals
 from smlab.core.progress import Progress
 from smlab.core.runtime import Runtime
@@ -48,7 +47,6 @@ class Driver:
         self._wall_clock, self._population, self._after_slice = wall_clock, population, after_slice
         self._player: asyncio.Task[None] | None = None
         self._instant = (-1.0, 0)  # the time last seen, and the step count past which it is a livelock
-        self.drew_globally = False
         self.runs = self.runs_going = 0  # runs and plays, so that a served board's clock can stand aside for them
 
     def run(self, until: float, stop: Stop | None) -> None:
@@ -207,15 +205,18 @@ class Driver:
     @contextlib.contextmanager
     def _engaged(self) -> Iterator[None]:
         """Stand ready to run users' code, and notice what it does that a seed does not govern."""
-        runtime, quiet = self._runtime, not (self.drew_globally or self.externals.in_flight)
-        alone = not runtime.shared or self.runs_going  # otherwise a cell may be drawing meanwhile
-        randomness = quiet and alone and _global_randomness()
-        with runtime.journal.running_code(), runtime.entered(), self._scheduler.installed():
+        runtime = self._runtime
+
+        def alone() -> object:
+            return not self.externals.in_flight and (not runtime.shared or self.runs_going)
+
+        with (
+            runtime.randomness.watched(alone),
+            runtime.journal.running_code(),
+            runtime.entered(),
+            self._scheduler.installed(),
+        ):
             yield
-        if randomness and not self.externals.in_flight and _global_randomness()[: len(randomness)] != randomness:
-            self.drew_globally = True
-            warn("this run drew from the global random or np.random, so its seed does not repeat it; "
-                 "use self.rng, self.np_rng or board.rng(name)")  # fmt: skip
 
     def _refuse_livelock(self) -> None:
         scheduler = self._scheduler
@@ -237,11 +238,3 @@ class Driver:
     def _require_outside(self) -> None:
         if self._runtime.inside or self._scheduler.is_running():
             raise RuntimeError("a board cannot be run from its own agents, handlers or setup code")
-
-
-def _global_randomness() -> list[object]:
-    states: list[object] = [random.getstate()]
-    if "numpy.random" in sys.modules:
-        _, key, *position = sys.modules["numpy.random"].get_state()
-        states.append((key.tobytes(), position))
-    return states

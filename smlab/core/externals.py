@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import hashlib
 import inspect
 import os
 import threading
@@ -17,17 +16,20 @@ from msgspec import Raw
 
 from smlab.core import journal
 from smlab.core.activities import NO_CAUSE, Call
+from smlab.core.call_keys import key_of, name_of
 from smlab.core.payloads import encode
-from smlab.core.runtime import Runtime
+from smlab.core.runtime import Runtime, label
 
 MAX_THREADS = 64
+_DONE: Future[None] = Future()
+_DONE.set_result(None)
 
 
 class Externals:
     """Calls start at once and really overlap; their answers enter the run in the order of the calls."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.recorded: dict[str, bytes] = {}  # outcomes to reuse, by key; a replay fills it
+        self.recorded: dict[str, bytes] = {}  # outcomes to reuse, by key, from a replay; empty if cancelled
         self.holding: Future[Any] | None = None  # the driver goes on only once this is done
         self.in_flight = 0
         self._runtime = runtime
@@ -41,27 +43,33 @@ class Externals:
         runtime, scheduler = self._runtime, self._runtime.scheduler
         if scheduler.current.actor.dead:
             raise asyncio.CancelledError
-        agent, name = scheduler.current.actor.name, _name(function)
-        key = self._key(agent, name, [*args, *sorted(kwargs.items())])
-        real: Future[Any] = Future()
-        if key in self.recorded:
-            real.set_result(None)
-        else:
+        call = key_of(scheduler.current.actor.name, function, args, kwargs)
+        self._occurrences[call] += 1
+        key, error = f"{call}/{self._occurrences[call]}", None
+        if key in self.recorded:  # it takes the same turns as a real call
+            await self._wait(_DONE)
+        if not (outcome := self.recorded.get(key)):
             real = start(functools.partial(function, *args, **kwargs))
+            try:
+                await self._wait(real)
+            except asyncio.CancelledError:
+                runtime.journal.note(journal.ANSWER, key, b"")  # so that a replay need not even start it
+                raise
+            outcome, error = self._outcome(real)
+            runtime.journal.note(journal.ANSWER, key, outcome)
+        runtime.perceive("external", name_of(function), outcome)
+        thawed = runtime.codec.thaw(outcome)
+        if "answer" in thawed:
+            return thawed["answer"]
+        raise error or self._rebuild_error(thawed)
+
+    async def _wait(self, real: Future[Any]) -> None:
         self.in_flight += 1
         try:
             await self._hold(real)
         finally:
             self.in_flight -= 1
             real.cancel()
-        outcome, error = (self.recorded[key], None) if key in self.recorded else self._outcome(real)
-        if key not in self.recorded:
-            runtime.journal.note(journal.ANSWER, key, outcome)
-        runtime.perceive("external", name, outcome)
-        thawed = runtime.codec.thaw(outcome)
-        if "answer" in thawed:
-            return thawed["answer"]
-        raise error or self._rebuild_error(thawed)
 
     def _hold(self, real: Future[Any]) -> asyncio.Future[None]:
         """Stop the scheduler, once nothing else is ready, until the real call is done."""
@@ -79,18 +87,9 @@ class Externals:
         scheduler.when_quiet(hold)
         return done
 
-    def _key(self, agent: str, name: str, arguments: list[Any]) -> str:
-        """Arguments are only hashed, so a secret among them is never stored."""
-        digest = hashlib.sha256(ascii((agent, name)).encode())
-        for argument in arguments:
-            digest.update(self._frozen(argument, True) or type(argument).__qualname__.encode())
-        call = digest.hexdigest()
-        self._occurrences[call] += 1
-        return f"{call}/{self._occurrences[call]}"
-
-    def _frozen(self, value: object, canonical: bool = False) -> bytes | None:
+    def _frozen(self, value: object) -> Raw | None:
         try:
-            return self._runtime.codec.freeze(value, canonical)
+            return Raw(self._runtime.codec.freeze(value))
         except (TypeError, ValueError):
             return None
 
@@ -99,8 +98,10 @@ class Externals:
         try:
             return codec.freeze({"answer": real.result()}), None
         except Exception as error:
-            args = self._frozen(list(error.args)) or codec.freeze([str(error)])
-            return encode({"error": codec.name_of(type(error)), "args": Raw(args)}), error
+            given = error.__reduce__()[1] if isinstance(error, OSError) else error.args  # with its file's name
+            failure = {"error": codec.name_of(type(error)), "args": self._frozen(list(given)) or [label(error)]}
+            state = {name: frozen for name, value in vars(error).items() if (frozen := self._frozen(value))}
+            return encode({**failure, "state": state} if state else failure), error
 
     def _rebuild_error(self, outcome: dict[str, Any]) -> BaseException:
         cls: Any = self._runtime.codec.class_named(outcome["error"]) or RuntimeError
@@ -108,14 +109,10 @@ class Externals:
             error: BaseException = cls(*outcome["args"])
         except TypeError:  # its constructor wants more than it keeps in `args`
             error = cls.__new__(cls)
-        error.args = tuple(outcome["args"])
+        if not isinstance(error, OSError):
+            error.args = tuple(outcome["args"])
+        vars(error).update(outcome.get("state", {}))
         return error
-
-
-def _name(function: Any) -> str:
-    if isinstance(function, functools.partial):
-        return _name(function.func)
-    return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
 def start(call: Callable[[], Any]) -> Future[Any]:
@@ -124,8 +121,18 @@ def start(call: Callable[[], Any]) -> Future[Any]:
 
 
 async def _perform(call: Callable[[], Any]) -> Any:
-    result = call() if inspect.iscoroutinefunction(call) else await asyncio.to_thread(call)
-    return await result if inspect.isawaitable(result) else result
+    try:
+        result = call() if inspect.iscoroutinefunction(call) else await asyncio.to_thread(_guarded, call)
+        return await result if inspect.isawaitable(result) else result
+    except (SystemExit, KeyboardInterrupt) as error:  # either would end the loop, and so never answer
+        raise RuntimeError(f"the external call raised {error!r}") from error
+
+
+def _guarded(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except StopIteration as error:  # which no future can carry
+        raise RuntimeError("the external call raised StopIteration") from error
 
 
 @functools.cache

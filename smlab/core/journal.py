@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -14,7 +14,7 @@ from smlab.core.payloads import Codec, encode
 from smlab.core.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from smlab.core.capture import Recorder, Restorer
+    from smlab.core.capture import Knowledge, Recorder, Restorer
 
 
 class Entry(NamedTuple):
@@ -56,6 +56,8 @@ class Journal:
         self.batches, self.notes = EventLog(budget), EventLog(budget)
         self.series = 0
         self.restorers: dict[int, Restorer] = {}  # of the earlier series, on a replayed board
+        self.ancestors: dict[int, Knowledge] | None = None  # who wrote those, on a fork; empty on a loaded board
+        self.watched: object = None  # something of the board's that cells can change in place
         self.originals: dict[int, list[type]] = {}  # each series' data classes, where this process has them
         self.secrets: set[str] = set()  # keys among the code and its names, which files must not hold
         self._scheduler, self._codec, self._refer = scheduler, codec, refer
@@ -94,19 +96,41 @@ class Journal:
     def note(self, kind: str, topic: str, blob: bytes) -> None:
         self.notes.append(self._scheduler.now, kind, "", topic, -1, blob)
 
+    @property
+    def recorder(self) -> Recorder:
+        if self._recorder is None:
+            from smlab.core.capture import Recorder
+
+            self._recorder = Recorder(self._refer, None if self.ancestors is None else self.restorers)
+            self._recorder.secrets = self.secrets
+            self._recorder.watch(self.watched)
+            self.originals[self.series] = self._recorder.originals
+        return self._recorder
+
+    def branch_recorder(self) -> Recorder:
+        return self.recorder.branch()
+
+    def lineage(self) -> dict[int, Knowledge]:
+        """What a fork of this board needs as its `ancestors`."""
+        return {**(self.ancestors or {}), **({self.series: self._recorder.knowledge()} if self._recorder else {})}
+
+    def adapt(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """A call's arguments as this board should have them, which on a fork may be copies."""
+        if not self.ancestors:
+            return args, kwargs
+        from smlab.core.grafting import Graft
+
+        return Graft(self.ancestors, self.restorers, self.recorder, self._refer).adapt(args, kwargs)
+
     def capture(self, value: object) -> tuple[object, str]:
         """The data and form for a value that may hold code. What cannot be copied only spoils replay."""
-        from smlab.core.capture import CannotCopy, Recorder
+        from smlab.core.capture import CannotCopy
 
-        if self._recorder is None:
-            self._recorder = Recorder(self._refer)
-            self.originals[self.series] = self._recorder.originals
-            self._recorder.secrets = self.secrets
         for each in value[0] if type(value) is tuple else ():  # a call's positional arguments
             if isinstance(source := getattr(each, "__smlab_source__", None), str):
                 self.note(SOURCE, "", encode(source))
         try:
-            return self._recorder.dump(value), CODE
+            return self.recorder.dump(value), CODE
         except CannotCopy as problem:
             return str(problem), UNCOPYABLE
 
@@ -137,13 +161,17 @@ class Journal:
             return
         if self._recorder is not None and self._recorder.outdated():
             self.write(REBIND, "", self.settled(), *self.capture(None))
-        self._running = True
-        try:
+        with self.in_code():
             yield
-        finally:
-            self._running = False
-            self.after_code()
 
-    def after_code(self) -> None:
-        if self._recorder is not None:
-            self._recorder.settle()
+    @contextlib.contextmanager
+    def in_code(self) -> Iterator[None]:
+        """The run's code is running, and all that cells did before it has been recorded."""
+        running, self._running = self._running, True
+        with self._recorder.with_own_board() if self._recorder else contextlib.nullcontext():
+            try:
+                yield
+            finally:
+                self._running = running
+                if self._recorder is not None:
+                    self._recorder.settle()

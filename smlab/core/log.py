@@ -7,6 +7,7 @@ import copy
 import hashlib
 import io
 import struct
+import threading
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -58,6 +59,7 @@ class EventLog:
         self.symbols: dict[str, int] = {}  # kinds, agents and topics, numbered as they first appear
         self.names: list[str] = []
         self.spilled = False
+        self.lock = threading.RLock()  # reads move the streams' positions; a board's appends hold it already
         self._births: list[int] = []  # the event at which each name first appeared
         self._whole: EventLog | None = None  # keeps a prefix's files open
         self._count = 0
@@ -119,11 +121,11 @@ class EventLog:
             raise IndexError(f"no event {event}; the ids run from 0 to {self._count - 1}")
         time, kind, agent, topic, cause, end = self._row(event)
         names = self.names
-        blob = _read(self._blobs, self._blob_start(event), end)
+        blob = self._read(self._blobs, self._blob_start(event), end)
         return Event(event, time, names[kind], names[agent], names[topic], cause, blob)
 
     def _row(self, event: int) -> tuple[Any, ...]:
-        return _ROW.unpack(_read(self._rows, event * _ROW.size, (event + 1) * _ROW.size))
+        return _ROW.unpack(self._read(self._rows, event * _ROW.size, (event + 1) * _ROW.size))
 
     def _blob_start(self, event: int) -> int:
         return int(self._row(event - 1)[-1]) if event else 0
@@ -140,7 +142,7 @@ class EventLog:
         import numpy as np
 
         stop = self._count if stop is None else min(stop, self._count)
-        return np.frombuffer(_read(self._rows, start * _ROW.size, max(start, stop) * _ROW.size), _COLUMNS)
+        return np.frombuffer(self._read(self._rows, start * _ROW.size, max(start, stop) * _ROW.size), _COLUMNS)
 
     def take(self, ids: NDArray[Any]) -> NDArray[Any]:
         """The rows of these events, in any order and however far apart."""
@@ -168,18 +170,21 @@ class EventLog:
             for column, some in codes.items():
                 keep &= np.isin(rows[column], some)
             if keep.any():
-                yield start + np.flatnonzero(keep), rows[keep]
+                yield start + np.flatnonzero(keep), rows.compress(keep)
 
     def blobs(self, ids: NDArray[Any]) -> list[bytes]:
         """The frozen payloads of these events, whose ids ascend and lie within one chunk of a scan."""
         first = int(ids[0])
         ends = self.rows(first, int(ids[-1]) + 1)["end"]
         starts = [self._blob_start(first), *ends[ids[1:] - first - 1].tolist()]
-        try:
-            seek, read = self._blobs.seek, self._blobs.read
-            return [read(end - seek(start)) for start, end in zip(starts, ends[ids - first].tolist(), strict=True)]
-        finally:
-            self._blobs.seek(0, io.SEEK_END)
+        with self.lock:
+            try:
+                seek, read = self._blobs.seek, self._blobs.read
+                return [
+                    read(end - seek(start)) for start, end in zip(starts, ends[ids - first].tolist(), strict=True)
+                ]
+            finally:
+                self._blobs.seek(0, io.SEEK_END)
 
     def pick(self, ids: Sequence[int] | NDArray[Any]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Like `scan`, for these ids, which ascend."""
@@ -222,8 +227,8 @@ class EventLog:
 
     def chunk(self, start: int, stop: int) -> Chunk:
         born = slice(bisect.bisect_left(self._births, start), bisect.bisect_left(self._births, stop))
-        rows = _read(self._rows, start * _ROW.size, stop * _ROW.size)
-        payloads = _read(self._blobs, self._blob_start(start), self._blob_start(stop))
+        rows = self._read(self._rows, start * _ROW.size, stop * _ROW.size)
+        payloads = self._read(self._blobs, self._blob_start(start), self._blob_start(stop))
         return Chunk(start, list(zip(self.names[born], self._births[born], strict=True)), rows, payloads)
 
     def extend(self, chunk: Chunk) -> None:
@@ -269,13 +274,13 @@ class EventLog:
         digest = hashlib.sha256(ascii((self._count, self.names)).encode())
         for stream, size in ((self._rows, self._count * _ROW.size), (self._blobs, self._payload_bytes)):
             for start in range(0, size, 1 << 22):
-                digest.update(_read(stream, start, min(start + (1 << 22), size)))
+                digest.update(self._read(stream, start, min(start + (1 << 22), size)))
         return digest.hexdigest()
 
-
-def _read(stream: IO[bytes], start: int, stop: int) -> bytes:
-    try:
-        stream.seek(start)
-        return stream.read(stop - start)
-    finally:
-        stream.seek(0, io.SEEK_END)
+    def _read(self, stream: IO[bytes], start: int, stop: int) -> bytes:
+        with self.lock:
+            try:
+                stream.seek(start)
+                return stream.read(stop - start)
+            finally:
+                stream.seek(0, io.SEEK_END)

@@ -13,7 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
 
@@ -23,11 +23,11 @@ def is_users(definition: Any) -> bool:
     name = getattr(definition, "__module__", None)
     if name == "__main__" or name not in sys.modules:
         return name is not None and name != "builtins"
-    return _is_users_file(getattr(sys.modules[name], "__file__", None))
+    return is_users_file(getattr(sys.modules[name], "__file__", None))
 
 
 @functools.cache
-def _is_users_file(file: str | None) -> bool:
+def is_users_file(file: str | None) -> bool:
     if file is None or not file.endswith(".py"):
         return False
     path = Path(file)
@@ -36,12 +36,40 @@ def _is_users_file(file: str | None) -> bool:
     )
 
 
+def is_users_module(module: ModuleType) -> bool:
+    return module.__name__ != "__main__" and is_users_file(vars(module).get("__file__"))
+
+
+def is_written(function: FunctionType) -> bool:
+    """Whether the user wrote it, rather than `dataclass` or the compiler."""
+    code = getattr(inspect.unwrap(function), "__code__", function.__code__)
+    special = function.__name__.startswith("__")
+    return is_users(function) and not (special and (code.co_filename == "<string>" or "annotate" in code.co_name))
+
+
+class Names(NamedTuple):
+    """What some code, and the code within it, does with names."""
+
+    read: tuple[str, ...]  # globals
+    assigned: tuple[str, ...]  # globals
+    attributes: tuple[str, ...]
+
+
 @functools.lru_cache(4096)
+def names_in(code: CodeType) -> Names:
+    steps = list(dis.get_instructions(code))
+    inner = [names_in(each) for each in code.co_consts if isinstance(each, CodeType)]
+    found = []
+    for index, operations in enumerate(
+        [("LOAD_GLOBAL", "LOAD_NAME"), ("STORE_GLOBAL",), ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")]
+    ):
+        own = [step.argval for step in steps if step.opname in operations]
+        found.append(tuple(dict.fromkeys([*own, *(name for each in inner for name in each[index])])))
+    return Names(*found)
+
+
 def globals_read(code: CodeType) -> tuple[str, ...]:
-    """The global names that the code, or code within it, looks up."""
-    names = [each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    names += [name for inner in code.co_consts if isinstance(inner, CodeType) for name in globals_read(inner)]
-    return tuple(dict.fromkeys(names))
+    return names_in(code).read
 
 
 def data_shape(cls: type) -> list[str] | None:
@@ -61,9 +89,10 @@ def data_shape(cls: type) -> list[str] | None:
     else:
         return None
     for member in _members(cls):
-        if isinstance(member, list | dict | set):
+        stateful = callable(member) and not isinstance(member, FunctionType | type) and not _is_fixed(member)
+        if stateful or isinstance(member, list | dict | set):
             return None
-        if isinstance(member, FunctionType) and is_users(member):
+        if isinstance(member, FunctionType) and is_written(member):
             names = [member.__globals__.get(name, builtins) for name in globals_read(member.__code__)]
             cells = [cell.cell_contents for cell in member.__closure__ or () if "empty" not in repr(cell)]
             if not all(_is_fixed(each) for each in (*names, *cells)):
@@ -74,16 +103,17 @@ def data_shape(cls: type) -> list[str] | None:
 def _is_fixed(value: object) -> bool:
     if isinstance(value, type):
         return not is_users(value) or issubclass(value, enum.Enum | tuple) or dataclasses.is_dataclass(value)
-    return isinstance(value, ModuleType) or (callable(value) and not is_users(value))
+    if isinstance(value, ModuleType):
+        return not is_users_module(value)
+    unbound = isinstance(getattr(value, "__self__", None), ModuleType | type | None)  # unlike count().__next__
+    return callable(value) and unbound and not is_users(value) and not isinstance(value, functools.partial)
 
 
 def _members(cls: type) -> Iterator[object]:
     for base in filter(is_users, cls.__mro__):
         for name, member in vars(base).items():
             member = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
-            code = getattr(inspect.unwrap(member), "__code__", None) if isinstance(member, FunctionType) else None
-            generated = code is not None and name.startswith("__") and code.co_filename == "<string>"
-            if not (generated or name.startswith("__annotate")) and (code or not name.startswith("_")):
+            if isinstance(member, FunctionType) or not name.startswith("_"):
                 yield member
     if dataclasses.is_dataclass(cls):
         yield from (field.default_factory for field in dataclasses.fields(cls))

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from smlab.core.errors import text, unknown
 
 
 class Params(Mapping[str, Any]):
-    """A read-only mapping that notes which names were read, so a change to an unread one can be reported."""
+    """A read-only mapping that notes which names the run has read, so a change to an unread one can be reported."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_run: Callable[[], bool]) -> None:
+        self._in_run = in_run
         self.current: dict[str, Any] = {}  # for looking, which is not a read
         self.read: set[str] = set()
         self.unread: dict[str, float] = {}  # changed since last read, and when to say so
 
     def change(self, values: Mapping[str, Any]) -> None:
-        if not isinstance(values, Mapping):
-            raise TypeError(f"params must be a dict, not {type(values).__name__}")
         self.current.update({text("a param's name", name): value for name, value in values.items()})
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.current:
             raise KeyError(unknown("param", name, self.current))
-        self.read.add(name)
-        self.unread.pop(name, None)
-        return self.current[name]
+        return self.get(name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        self.read.add(name)
-        self.unread.pop(name, None)
+        if (name not in self.read or name in self.unread) and self._in_run():
+            self.read.add(name)
+            self.unread.pop(name, None)
         return self.current.get(name, default)
 
     def __contains__(self, name: object) -> bool:

@@ -6,6 +6,7 @@ and closures. Saved runs refer to the public functions here by name, so those mu
 
 from __future__ import annotations
 
+import functools
 import io
 import os
 import re
@@ -20,6 +21,7 @@ from smlab.core.ownership import data_shape, is_users
 
 _FUNCTION_PARTS = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__")
 _CLASS_MAKERS = (cloudpickle._make_skeleton_class, cloudpickle._make_skeleton_enum)
+_CACHED: Any = type(functools.cache(len))
 _SECRET_NAME = re.compile(r"(API|ACCESS|AUTH|HF|GH|GITHUB)_?(KEY|TOKEN)|SECRET|PASSW", re.IGNORECASE)
 _SECRET_TEXT = re.compile(r"(sk-|hf_|gsk_|ghp_|AIza)[\w-]{20,}", re.ASCII)
 
@@ -27,7 +29,7 @@ _SECRET_TEXT = re.compile(r"(sk-|hf_|gsk_|ghp_|AIza)[\w-]{20,}", re.ASCII)
 class Reference(NamedTuple):
     """Stands for something that the loader provides."""
 
-    kind: str  # "namespace", "shared", "board", "original" or "environment"
+    kind: str  # see `Restorer._find`
     key: Any
 
 
@@ -42,7 +44,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         originals: list[type],
     ) -> None:
         super().__init__(file)
-        self.definitions: list[object] = []  # the classes, functions and cells that it has copied
+        self.definitions: list[object] = []  # the classes, functions, cells and their contents that it has copied
         self.secrets: set[str] = set()  # text that looks like a key, which a saved run must blank
         self._refer, self._namespace_of, self._originals = refer, namespace_of, originals
         # A saved run gets shared, so it names a secret from the environment instead of holding it.
@@ -61,7 +63,13 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) is CellType:  # by identity, so that closures go on sharing their variables
             self.definitions.append(value)
+            self.definitions += cell_state(value).values()
             return new_cell, (), cell_state(value), None, None, fill
+        if type(value) is functools.cached_property:  # which holds a lock
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}, None, None, fill
+        if type(value) is _CACHED and is_users(value):  # which pickles as its name
+            self.definitions.append(value)
+            return new_cached, (value.__wrapped__, value.cache_parameters())
         if type(value) is FunctionType and (is_users(value) or not cloudpickle._should_pickle_by_reference(value)):
             self.definitions.append(value)
             parts = (value.__code__, self._namespace_of(value), value.__name__, value.__closure__)
@@ -76,7 +84,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if (shape := data_shape(value)) is not None:
             original = Reference("original", (len(self._originals), value.__module__, value.__qualname__, shape))
             self._originals.append(value)
-        return new_class, (original, make, (*parts, None, extra)), (original, state), None, None, fill_class
+        return (
+            new_class,
+            (original, make, (*parts, None, extra)),
+            (original, value.__qualname__, state),
+            None,
+            None,
+            fill_class,
+        )
 
 
 def is_secret(name: str, value: object) -> bool:
@@ -92,6 +107,10 @@ def new_function(code: CodeType, namespace: dict[str, Any], name: str, closure: 
     return FunctionType(code, namespace, name, None, closure)
 
 
+def new_cached(function: FunctionType, options: dict[str, Any]) -> object:
+    return functools.lru_cache(**options)(function)
+
+
 def new_class(original: type | None, make: Callable[..., type], parts: tuple[Any, ...]) -> type:
     return make(*parts) if original is None else original
 
@@ -101,6 +120,8 @@ def fill(target: object, attributes: dict[str, object]) -> None:
         setattr(target, name, value)
 
 
-def fill_class(cls: type, state: tuple[type | None, Any]) -> None:
-    if state[0] is None:
-        cloudpickle._class_setstate(cls, state[1])
+def fill_class(cls: type, parts: tuple[type | None, str, Any]) -> None:
+    original, name, state = parts
+    if original is None:
+        cloudpickle._class_setstate(cls, state)
+        cls.__qualname__ = name  # which is in the log, for a payload's class

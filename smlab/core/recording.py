@@ -36,10 +36,11 @@ class Recording:
         runtime.observers.append(self.hand_over)
 
     def hand_over(self) -> None:
-        logs = storage.logs_of(self.runtime)
-        chunks = list(storage.chunks_of(self.runtime, logs, self._sent))
-        self._sent = {name: len(log) for name, log in logs.items()}
-        self._writer.add(storage.header_of(self.runtime, logs), chunks)
+        with self.runtime.lock:
+            logs = storage.logs_of(self.runtime)
+            chunks = list(storage.chunks_of(self.runtime, logs, self._sent))
+            self._sent = {name: len(log) for name, log in logs.items()}
+            self._writer.add(storage.header_of(self.runtime, logs), chunks)
 
     def flush(self) -> None:
         if self._finish.alive:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import re
 import threading
 from collections import deque
@@ -17,10 +18,12 @@ from smlab.core.errors import ReplayError, is_internal
 from smlab.core.log import EventLog
 from smlab.core.params import Params
 from smlab.core.payloads import Codec, encode
+from smlab.core.randomness import Randomness
 from smlab.core.scheduler import Scheduler
 from smlab.core.streams import Streams
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes})
 
 
 class _Running(threading.local):
@@ -83,7 +86,8 @@ class Runtime:
         self.codec = Codec()
         self.journal = journal.Journal(self.scheduler, self.codec, refer, memory_budget // 8)
         self.streams = Streams(seed)
-        self.params = Params()
+        self.params = self.journal.watched = Params(lambda: self.inside)
+        self.randomness = Randomness()
         self.errors: deque[BaseException] = deque(maxlen=100)
         self.failure: BaseException | None = None  # stops the run; the driver raises it
         self.observers: list[Callable[[], object]] = []
@@ -100,15 +104,26 @@ class Runtime:
 
     def change_params(self, values: Mapping[str, Any]) -> None:
         """Also notes them as plain data, so that they can be looked at without running or unpickling anything."""
-        self.params.change(values)
+        if not isinstance(values, Mapping):
+            raise TypeError(f"params must be a dict, not {type(values).__name__}")
+        self.params.change({name: self.copy(value) for name, value in values.items()})
         plain = {}
         for name, value in values.items():
             try:
-                plain[name] = Raw(Codec().freeze(value))
+                plain[name] = Raw(self.codec.freeze(value))
             except (TypeError, ValueError):
                 plain[name] = Raw(encode(label(repr(value))))
         if plain:
             self.journal.note(journal.PARAMS, "", encode(plain))
+
+    def copy(self, value: Any) -> Any:
+        """A deep copy, except of the board and its agents. What cannot be copied is shared."""
+        if type(value) in _IMMUTABLE or type(value) is object:
+            return value
+        try:
+            return copy.deepcopy(value, {id(self.owner): self.owner})
+        except TypeError:
+            return value
 
     def share(self) -> None:
         """Let several threads use the board from now on. Boards that are never shared pay nothing for it."""
@@ -190,10 +205,10 @@ class Runtime:
 
     def unseen_errors(self, actor: Actor | None = None) -> list[tuple[Task, BaseException]]:
         """Errors of child tasks that nobody has awaited: all of them, or one actor's."""
-        unseen = self.scheduler.unseen
-        unseen[:] = [task for task in unseen if task._log_traceback]
         found: list[tuple[Task, BaseException]] = []
-        for task in unseen:
-            if actor in (None, task.actor) and (error := task._exception):  # `exception()` would mark it seen
+        for task in list(self.scheduler.unseen.values()):
+            if not task._log_traceback:
+                del self.scheduler.unseen[task.serial]
+            elif actor in (None, task.actor) and (error := task._exception):  # `exception()` would mark it seen
                 found.append((task, error))
         return found

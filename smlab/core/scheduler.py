@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
 from typing import Any, NoReturn, TypeVarTuple
+from weakref import WeakValueDictionary
 
 from smlab.core.activities import NO_CAUSE, SCHEDULED, Activity, Actor, Call, Task, Waiters
 
@@ -45,7 +46,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         self.system = Actor()
         self.outside = Call(self, None, (), self.system, NO_CAUSE)
         self.current: Activity = self.outside
-        self.unseen: list[Task] = []  # failed tasks that somebody may still await
+        self.unseen: WeakValueDictionary[int, Task] = WeakValueDictionary()  # failed, and may yet be awaited
         self._quiet: deque[Call] = deque()
         # A heap of bare floats is far cheaper than one of tuples. Ties share a dict, in arrival order.
         self._times: list[float] = []

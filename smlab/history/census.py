@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import NoReturn
 
 import msgspec
 
@@ -17,6 +18,11 @@ class PastAgent:
     group: str
     kind: str  # its class's name
     state: AgentState
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"the log does not hold an agent's variables, such as {name!r}; fork(board, at=...) has them"
+        )
 
     @property
     def index(self) -> int:

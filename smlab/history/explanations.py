@@ -20,7 +20,7 @@ _SHOWN = 6  # lines in each part of the account
 
 
 def why(
-    board: Board, event_id: int | None = None, *, agent: str | None = None, at: float | None = None
+    board: Board, event_id: int | str | None = None, *, agent: str | None = None, at: float | None = None
 ) -> Explanation:
     """Explain an event, or the action of `agent` that is nearest to time `at` (by default, its latest).
 
@@ -42,6 +42,8 @@ def why(
       #2  t=10  cook sniffed orders and found 1
     """
     log = board.runtime.log
+    if isinstance(event_id, str) and agent is None:
+        event_id, agent = None, event_id
     if (event_id is None) == (agent is None) or (agent is None and at is not None):
         raise TypeError("why takes either an event's id, or agent= with an optional at=")
     if agent is None:

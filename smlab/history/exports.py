@@ -57,9 +57,9 @@ def _parts(board: Board, table: str) -> Iterator[pd.DataFrame]:
 
 def _json(value: object) -> str:
     try:
-        return msgspec.json.encode(
-            value, enc_hook=_plain, order="deterministic" if isinstance(value, set) else None
-        ).decode()
+        return json.dumps(
+            msgspec.to_builtins(value, str_keys=True, enc_hook=_plain), ensure_ascii=False, separators=(",", ":")
+        )
     except TypeError:  # a key that JSON has no form for, such as a tuple
         return json.dumps(repr(value), ensure_ascii=False)
 

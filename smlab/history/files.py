@@ -31,8 +31,11 @@ def save(board: Board, path: str | os.PathLike[str]) -> None:
         recording.flush()
         return
     if recording:
-        recording.close()
-    storage.write(target, board.runtime, {**storage.logs_of(board.runtime), "extras": _extras(board)})
+        raise RunFileError(
+            f"board {recording.runtime.owner.name!r} is recording to {str(target)!r}; choose another path"
+        )
+    with board.runtime.lock:
+        storage.write(target, board.runtime, {**storage.logs_of(board.runtime), "extras": _extras(board)})
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False, memory_budget: int = DEFAULT_MEMORY_BUDGET) -> Board:
@@ -75,13 +78,12 @@ def load(path: str | os.PathLike[str], *, trust: bool = False, memory_budget: in
 
 
 class StoredBoard(PastBoard):
-    """A run as its file has it. `sources` are the cells that defined it; `versions`, what it ran on."""
+    """A run as its file has it. `versions` are those of Python and the packages that it ran on."""
 
     def __init__(self, header: storage.Header, logs: dict[str, EventLog], memory_budget: int) -> None:
         options = {"seed": header.seed, "clock": header.clock, "on_error": header.on_error}
         super().__init__(header.name, memory_budget=memory_budget, **options)  # type: ignore[arg-type]
         self.versions = header.versions
-        self.sources = [msgspec.msgpack.decode(note.blob) for note in logs["notes"].select(kind=[journal.SOURCE])]
         self.saved = {each.topic: each.blob for each in logs["extras"].select(kind=["extension"])}
         for scheduled in logs["extras"].select(kind=["scheduled"]):
             self.driver.script.entries += journal.decode_entries(scheduled.blob)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,6 +23,17 @@ _DROPS = ("lost", "partitioned", "undeliverable")
 _TRAIL_WRITES = ("emit", "inscribe")
 
 Flow = tuple[str, str, str, str]  # writer, reader, kind, trail; each name is empty where there is none
+
+
+class Flows(NamedTuple):
+    """Flows of one kind, in order. Names are codes in the log's `symbols`, or -1 for none."""
+
+    kind: str
+    times: NDArray[Any]
+    writers: NDArray[Any]
+    readers: NDArray[Any]
+    trails: NDArray[Any]
+    weight: int
 
 
 class _Read(msgspec.Struct):
@@ -72,47 +84,43 @@ def flow_graph(board: Board, *, topics: bool = False, outside: bool = False) -> 
 
 
 def count_flows(log: EventLog, ids: range | None = None) -> Counter[Flow]:
-    """The flows among these events, or all. Counts for adjoining ranges add up to the count for both.
-
-    A write to a trail is a flow with no reader. A dropped message counts -1 where it is dropped.
-    """
+    """The flows among these events, or all. Counts for adjoining ranges add up to the count for both."""
     flows: Counter[Flow] = Counter()
-    names = log.names
+    names, size = ["", *log.names], len(log.names) + 1
+    for kind, _, writers, readers, trails, weight in scan_flows(log, ids):
+        pairs, pair_codes = np.unique((writers + 1) * size + readers + 1, return_inverse=True)
+        keys, counts = np.unique(pair_codes * size + trails + 1, return_counts=True)
+        columns = (*divmod(pairs[keys // size], size), keys % size, counts)
+        for writer, reader, trail, count in zip(*(column.tolist() for column in columns), strict=True):
+            flows[names[writer], names[reader], kind, names[trail]] += weight * count
+    return Counter({flow: count for flow, count in flows.items() if count})
 
-    def tally(kind: str, writers: Any, readers: Any, trails: Any, weight: int = 1) -> None:
-        """Count equal rows. A column of -1 means none."""
-        size = len(names) + 1
-        columns = [np.asarray(column, np.int64) + 1 for column in np.broadcast_arrays(writers, readers, trails)]
-        pairs, pair_codes = np.unique(columns[0] * size + columns[1], return_inverse=True)
-        keys, counts = np.unique(pair_codes * size + columns[2], return_counts=True)
-        rows = zip(
-            *(part.tolist() for part in (*divmod(pairs[keys // size], size), keys % size, counts)),
-            strict=True,
-        )
-        for *codes, count in rows:
-            writer, reader, trail = (names[code - 1] if code else "" for code in codes)
-            flows[writer, reader, kind, trail] += weight * count
 
-    def tally_reads(kind: str, readers: NDArray[Any], writes: NDArray[Any]) -> None:
-        known = writes >= 0
-        written = log.take(writes[known])
-        tally(kind, written["agent"], readers[known], -1 if kind == "promise" else written["topic"])
+def scan_flows(log: EventLog, ids: range | None = None) -> Iterator[Flows]:
+    """Each flow. A write to a trail has no reader, and a dropped message weighs -1 where it is dropped."""
+
+    def flows(kind: str, rows: NDArray[Any], writers: Any, readers: Any, trails: Any, weight: int = 1) -> Flows:
+        writers, readers, trails = (each.astype(np.int64) for each in np.broadcast_arrays(writers, readers, trails))
+        return Flows(kind, rows["time"], writers, readers, trails, weight)
+
+    def reads(kind: str, rows: NDArray[Any], writes: NDArray[Any]) -> Flows:
+        rows, written = rows.compress(writes >= 0), log.take(writes[writes >= 0])
+        return flows(kind, rows, written["agent"], rows["agent"], -1 if kind == "promise" else written["topic"])
 
     for found, chunk in log.scan(ids, kind=("message", "fault", *_CAUSED, *_LISTED, *_TRAIL_WRITES)):
         for code in np.unique(chunk["kind"]).tolist():
-            kind, rows = names[code], chunk[chunk["kind"] == code]
+            kind, rows = log.names[code], chunk.compress(chunk["kind"] == code)
             if kind == "message":
-                tally(kind, rows["agent"], rows["topic"], -1)
+                yield flows(kind, rows, rows["agent"], rows["topic"], -1)
             elif kind == "fault":
-                drops = np.isin(rows["topic"], [log.symbols.get(why, -1) for why in _DROPS])
-                lost = log.take(rows["cause"][drops])
-                tally("message", lost["agent"], lost["topic"], -1, -1)
+                drops = rows[np.isin(rows["topic"], [log.symbols.get(why, -1) for why in _DROPS])]
+                lost = log.take(drops["cause"])
+                yield flows("message", drops, lost["agent"], lost["topic"], -1, -1)
             elif kind in _TRAIL_WRITES:
-                tally(kind, rows["agent"], -1, rows["topic"])
+                yield flows(kind, rows, rows["agent"], -1, rows["topic"])
             elif kind in _CAUSED:
-                tally_reads(kind, rows["agent"], rows["cause"])
+                yield reads(kind, rows, rows["cause"])
             else:
                 seen = [_decode_read(blob).seen for blob in log.blobs(found[chunk["kind"] == code])]
                 writes = np.fromiter((write for each in seen for write in each), np.int64)
-                tally_reads(kind, np.repeat(rows["agent"], [len(each) for each in seen]), writes)
-    return Counter({flow: count for flow, count in flows.items() if count})
+                yield reads(kind, np.repeat(rows, [len(each) for each in seen]), writes)

@@ -14,7 +14,19 @@ from smlab.history.searching import outwards
 from smlab.history.wording import payload_of, short
 from smlab.medium.sensors import ANY
 
-READS = ("trigger", "receive", "sniff", "read", "inspect", "claim", "miss", "promise", "external", "perceive")
+READS = (
+    "trigger",
+    "receive",
+    "sniff",
+    "read",
+    "inspect",
+    "claim",
+    "miss",
+    "promise",
+    "external",
+    "perceive",
+    "sample",
+)
 ROUTINE = ("hello", "goodbye", "status", "expect", "scent", "unscent", "process", "step", "lapse", "fault")
 _MOST_READS = 50
 _MOST_EVENTS = 2_000  # of the agent's own, looked through for those reads
@@ -83,8 +95,8 @@ def _own_causes(log: EventLog, action: Event) -> list[Event]:
 def inputs_of(board: Board, read: Event) -> list[Input]:
     log, payload = board.runtime.log, payload_of(board, read)
     nothing = Input(read.id, read.time, read.kind, read.topic)
-    if read.kind in ("external", "perceive"):
-        return [nothing._replace(payload=payload.get("answer", payload))]
+    if read.kind in ("external", "perceive", "sample"):
+        return [nothing._replace(payload=payload.get("answer", payload) if read.kind == "external" else payload)]
     writes = payload["seen"] if read.kind in ("sniff", "read", "inspect") else [read.cause]
     if read.kind == "miss" or writes in ([], [-1]):
         return [nothing]

@@ -9,10 +9,10 @@ from smlab.agent import Agent
 from smlab.board import Board
 from smlab.core import journal
 from smlab.core.activities import Task
-from smlab.core.capture import Restorer
 from smlab.core.errors import AgentBlocked, ReplayError, unknown
 from smlab.core.journal import Entry
 from smlab.core.log import EventLog
+from smlab.core.restoring import Restorer
 
 
 class Performer:
@@ -57,6 +57,7 @@ class Performer:
             raise ReplayError(f"what was given to {what} could not be copied, so it cannot be replayed: {data}")
         if entry.series not in book.restorers:
             book.restorers[entry.series] = Restorer(self._resolve, book.originals.get(entry.series, ()))
+        book.restorers[entry.series].earlier = book.restorers
         try:
             return book.restorers[entry.series].load(data)
         except Exception as error:  # unpickling imports modules and runs their code

@@ -13,6 +13,7 @@ from smlab.medium.claims import Lease
 from smlab.medium.decay import as_decay
 from smlab.medium.medium import Medium
 from smlab.medium.pheromone import Pheromone
+from smlab.medium.pheromones import MAX_REMEMBERED_PAYLOAD
 from smlab.medium.scents import Scent, ScentSpec
 from smlab.medium.traces import Inscription
 
@@ -107,10 +108,10 @@ def rebuild_store(medium: Medium) -> None:
             medium.claims.open[serial] = Lease(Actor(), pheromone, 0.0)
         elif pheromone.live or pheromone.rises:
             medium.pheromones.catalogue.add(pheromone)
-        else:
+        elif len(pheromone.identity) <= MAX_REMEMBERED_PAYLOAD:
             faded.append(pheromone)
     medium.pheromones.evaporated += faded
-    for (trail, key), (event, [created_at]) in traces.items():
+    for (trail, key), (event, [created_at]) in sorted(traces.items(), key=lambda each: each[1][0].id):
         record = _decode_inscribe(event.blob)
         medium.traces.by_trail.setdefault(trail, {})[key] = Inscription(
             *(record.trace, trail, key, bytes(record.value), record.tags, event.agent, record.version),

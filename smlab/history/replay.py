@@ -33,6 +33,10 @@ class Replay:
     """
 
     def __init__(self, source: Board, at: float | None, params: Mapping[str, Any] | None = None) -> None:
+        with source.runtime.lock:
+            self._prepare(source, at, params)
+
+    def _prepare(self, source: Board, at: float | None, params: Mapping[str, Any] | None) -> None:
         old, log = source.runtime, source.runtime.log
         old.journal.note_classes()
         done = list(old.journal)
@@ -46,6 +50,7 @@ class Replay:
         )
         self.board.runtime.journal.series = 1 + max((entry.series for entry in entries), default=0)
         self.board.runtime.journal.secrets |= old.journal.secrets
+        self.board.runtime.journal.ancestors = old.journal.lineage()
         performer = Performer(self.board, old.journal.notes, old.journal.originals, old.codec.classes)
         self._stage = _Stage(self.board, performer, params)
         self._source, self._checked = source, params is None
@@ -110,7 +115,7 @@ class Replay:
         )
 
     def _cause(self) -> str:
-        if self.board.driver.drew_globally or self._source.driver.drew_globally:
+        if self.board.runtime.randomness.drawn or self._source.runtime.randomness.drawn:
             return "Likely cause: a draw from the global random or np.random; use self.rng or self.np_rng."
         if refused := self.board.runtime.journal.refused():
             return "Likely cause: " + "; ".join(

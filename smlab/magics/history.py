@@ -55,13 +55,27 @@ class HistoryMagics(SmlabMagics):
             raise UsageError(f"%why: {error}") from None
 
     @magic
+    def diff(self, a: smlab.Board | None = None, b: smlab.Board | None = None) -> object:
+        """Compare two boards; by default, the current fork's parent with it.
+
+        %diff shop faster
+        """
+        second = require_board() if b is None else b
+        first = self._parents.get(getattr(second, "name", "")) if a is None else a
+        if not (isinstance(first, smlab.Board) and isinstance(second, smlab.Board)):
+            raise UsageError(
+                "%diff needs the names of boards, as in `%diff shop faster`, unless this one is a fork"
+            )
+        return smlab.diff(first, second)
+
+    @magic
     def fork(
         self, name: str = "branch", /, *, at: float | None = None, no_interventions: bool = False, **params: Any
     ) -> None:
         """Branch the current board, and make the branch current.
 
         The branch is bound to NAME and to `board`. Each key=value changes a param from then on, and a cell that
-        you run again changes only the branch. Compare with `smlab.diff(shop, NAME)`.
+        you run again changes only the branch. Compare with `%diff`.
 
         --at                the time to branch at; by default, now
         --no-interventions  drop what cells did to the original after that time

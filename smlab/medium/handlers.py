@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -45,14 +46,15 @@ class Handler:
         """Be called at each multiple of the period from now, which adding it up would slowly miss."""
         scheduler, start, ticks = self._scheduler, self._scheduler.now, itertools.count(1)
         cause = scheduler.current.cause
+        top, bottom = Decimal(repr(period)).as_integer_ratio()  # so that three times 0.1 is 0.3
 
         def tick() -> None:
             timer.cause = cause
-            scheduler.schedule(timer, start + next(ticks) * period)
+            scheduler.schedule(timer, start + next(ticks) * top / bottom)
             self._deliver(cause, ())
 
         timer = Call(scheduler, tick, (), self.actor, cause)
-        scheduler.schedule(timer, start + next(ticks) * period)
+        scheduler.schedule(timer, start + next(ticks) * top / bottom)
         self.on_close.append(timer.cancel)
 
     def call(self, cause: int, *args: object) -> Call:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 from msgspec import Raw
@@ -73,17 +74,17 @@ def visit(writer: Writer, method: Any, args: tuple[Any, ...], kwargs: dict[str, 
             return method(writer, *args, **kwargs)
     book, settled = runtime.journal, runtime.journal.settled()
     if code:
+        args, kwargs = book.adapt(args, kwargs)
         data, form = book.capture((args, kwargs))
+    else:  # an iterator would be spent by the time that it is journalled
+        args = tuple(list(each) if isinstance(each, Iterator) else each for each in args)
     try:
-        with runtime.acting(actor):
+        with runtime.acting(actor), _running_code(runtime) if code else contextlib.nullcontext():
             result = method(writer, *args, **kwargs)
     except BaseException:
         if code:
             book.write(method.__name__, actor.name, settled, data, journal.FAILED if form == journal.CODE else form)
         raise
-    finally:
-        if code:
-            book.after_code()
     if not code:
         try:
             data, form = Raw(runtime.codec.freeze([list(args), kwargs])), journal.DATA
@@ -92,6 +93,12 @@ def visit(writer: Writer, method: Any, args: tuple[Any, ...], kwargs: dict[str, 
     book.write(method.__name__, actor.name, settled, data, form)
     runtime.notify()
     return result
+
+
+@contextlib.contextmanager
+def _running_code(runtime: Runtime) -> Iterator[None]:
+    with runtime.journal.in_code(), runtime.randomness.watched():
+        yield
 
 
 def author(writer: Writer) -> Actor | None:

@@ -1,4 +1,5 @@
 import asyncio
+import sys
 import threading
 import time
 
@@ -43,6 +44,16 @@ def test_an_answer_that_cannot_be_kept_is_an_error(board, spawn):
 
     spawn(caller)
     with pytest.raises(TypeError, match="cannot hold"):
+        board.run()
+
+
+@pytest.mark.parametrize("call", [(next, iter([])), (sys.exit, 1)])
+def test_an_exception_that_no_future_can_carry_is_still_an_error(board, spawn, call):
+    async def caller(self):
+        await self.external(*call)
+
+    spawn(caller)
+    with pytest.raises(RuntimeError, match=r"raised (StopIteration|SystemExit)"):
         board.run()
 
 

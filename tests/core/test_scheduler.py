@@ -253,6 +253,28 @@ class TestErrorsInChildTasks:
             board.run()
         assert board.now == 1
 
+    def test_one_whose_last_reference_goes_stops_the_run_then(self, board, spawn):
+        async def parent(agent):
+            agent.task = asyncio.create_task(self.fail())
+            await agent.sleep(5)
+            agent.task = None
+            await agent.sleep(5)
+
+        spawn(parent)
+        with pytest.raises(ValueError, match="in a child"):
+            board.run()
+        assert board.now == 5
+
+    def test_a_cancellation_that_escapes_is_not_a_completion(self, board, spawn):
+        async def parent(agent):
+            task = asyncio.create_task(self.fail())
+            task.cancel()
+            await task
+
+        spawn(parent)
+        with pytest.raises(RuntimeError, match="awaited something that was cancelled"):
+            board.run()
+
     def test_one_that_is_awaited_later_is_the_awaiters_business(self, board, spawn):
         async def parent(agent):
             task = asyncio.create_task(self.fail())

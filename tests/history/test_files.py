@@ -250,6 +250,8 @@ class TestRecording:
             smlab.Board(path=path)
         assert smlab.load(path).digest() == board.digest()
         first, second = (smlab.Board(name, path=path, overwrite=True) for name in ("first", "second"))
+        with pytest.raises(smlab.RunFileError, match="'second' is recording"):
+            smlab.save(board, path)
         first.emit("a", "b"), first.run(1), second.run(2)
         assert (smlab.load(path).name, smlab.load(path).digest()) == ("second", second.digest())
 

@@ -1,11 +1,15 @@
 import asyncio
 import builtins
+import dataclasses
+import functools
 import gc
 import os
 import random
 import signal
+import sys
 import textwrap
 import time
+import types
 import weakref
 
 import numpy as np
@@ -182,6 +186,56 @@ class TestTheNotebook:
         branch.run(until=4)
         assert branch.measures().value.tolist() == values
 
+    @pytest.mark.parametrize(
+        ("make", "look", "change"),
+        [
+            ("import networkx as nx; X = nx.path_graph(4)", "X.size()", "X.remove_edge(0, 1)"),
+            ("import networkx as nx; X = nx.path_graph(2)", "X.edges[0, 1].get('w')", "X.edges[1, 0]['w'] = 2"),
+            ("import numpy as np; X = np.random.default_rng(1)", "X.random()", "X.random()"),
+            ("X = {'tax': 1, 'book': (book := [])}", "book.append(1) or len(X['book']) * X['tax']", "X['tax'] = 2"),
+            ("X = {'a': 1, 'b': {2}}", "list(X.items())", "X['a'] = X.pop('a'); X['b'].add(3)"),
+            ("X = [[1], [2], [3]]", "X", "X[2].append(4); X.pop(0)"),
+            ("X = list(range(200_000))", "len(X)", "X.append(0)"),
+            ("board.set_params(rates={'a': 1})", "self.params['rates']", "board.params['rates']['a'] = 2"),
+            ("board.setup(lambda b: make())", "X[0]", "X[0] = 5"),
+            ("X = board.agents", "len(X)", "board.add(smlab.Agent)"),
+            ("import functools; X = functools.cache(lambda n: RATE * n)", "X(self.now)", "RATE = 3"),
+        ],
+    )
+    def test_a_change_in_place_is_replayed_at_its_time(self, notebook, make, look, change):
+        notebook("RATE = 1\ndef make():\n    global X\n    X = [1]")
+        notebook(make)
+        notebook(f"class Probe(smlab.Agent):\n    @smlab.every(1)\n    def look(self): self.measure('x', {look})")
+        board = notebook(f"board.add(Probe); board.run(1); {change}; board.run(1)")
+        first, second = board.measures().value
+        branch = smlab.fork(board, at=0.5)
+        branch.run(until=2)
+        assert first != second
+        assert branch.digest() == board.digest()
+
+    def test_a_module_of_the_users_is_copied_too(self, notebook, tmp_path, monkeypatch):
+        (tmp_path / "my_settings.py").write_text("import threading\nRATE, seen, lock = 1, [], threading.Lock()")
+        monkeypatch.syspath_prepend(tmp_path)
+        board = notebook("""
+            import my_settings
+            class Probe(smlab.Agent):
+                @smlab.every(1)
+                def look(self):
+                    with my_settings.lock:
+                        my_settings.seen.append(my_settings.RATE)
+                    self.measure("seen", my_settings.seen)
+            board.add(Probe); board.run(1)
+            my_settings.RATE = 2
+            board.run(1)
+            my_settings.RATE = 3
+        """)
+        assert smlab.fork(board).measures().value.tolist() == [[1], [1, 2]]
+        assert sys.modules.pop("my_settings").seen == [1, 2]
+
+    def test_appending_between_runs_journals_only_what_is_new(self, notebook):
+        board = notebook(COUNTER + "    for turn in range(400): seen.append(turn); board.run(0.01)")
+        assert sum(len(entry.data) for entry in board.runtime.journal) < 400 * 300
+
     def test_a_name_may_be_defined_after_the_agent_that_uses_it(self, notebook):
         board = notebook("""
             class Late(smlab.Agent):
@@ -313,6 +367,93 @@ def test_external_answers_and_errors_are_reused(board, spawn, tmp_path):
     assert (branch.digest(), calls.read_text()) == (board.digest(), "...")
     smlab.fork(board, at=0, params={"questions": 4}).run()
     assert calls.read_text() == "...."
+
+
+@pytest.mark.parametrize("form", ["argument", "lambda", "attribute", "partial", "object"])
+def test_an_external_call_is_made_again_only_if_it_asks_something_new(board, spawn, form):
+    def ask(x):
+        return [getattr(x, "x", x), os.urandom(4)]
+
+    async def asker(self):
+        await self.sleep(2)
+        self.x = x = self.params["x"]
+        calls = {
+            "argument": [ask, x],
+            "lambda": [lambda: ask(x)],
+            "attribute": [lambda: ask(self.x)],
+            "partial": [functools.partial(ask, x)],
+            "object": [ask, types.SimpleNamespace(x=x)],
+        }
+        self.measure("answer", await self.external(*calls[form]))
+
+    board.set_params(x=1)
+    spawn(asker)
+    board.run()
+    branch = smlab.fork(board, at=1, params={"x": 2})
+    branch.run()
+    assert branch.measures().value[0][0] == 2
+    assert smlab.check_determinism(board) and smlab.check_determinism(branch)
+
+
+def test_a_cancelled_external_call_is_not_started_again_and_an_error_keeps_its_details(board, spawn, tmp_path):
+    def slow():
+        (tmp_path / "started").touch()
+
+    async def racer(self):
+        first, second = (
+            asyncio.create_task(self.external(*call)) for call in ([open, tmp_path / "absent"], [slow])
+        )
+        await asyncio.wait([first])
+        second.cancel()
+        self.log(f"{first.exception()}")
+
+    spawn(racer)
+    board.run()
+    time.sleep(0.1)
+    (tmp_path / "started").unlink(missing_ok=True)
+    assert smlab.check_determinism(board)
+    time.sleep(0.1)
+    assert "absent" in board.events("log").payload[0]
+    assert not (tmp_path / "started").exists()
+
+
+def test_what_a_cell_does_to_agents_attributes_is_replayed(board):
+    class Buyer(smlab.Agent):
+        @functools.cached_property
+        def appetite(self):
+            return self.rng.randint(1, 9)
+
+        @smlab.every(1)
+        def buy(self):
+            self.market["sold"] += self.appetite
+            self.measure("sold", self.market["sold"])
+
+    market, buyers = {"sold": 0}, board.add(Buyer, n=2)
+    for buyer in buyers:
+        buyer.market = market
+    board.run(1)
+    market["sold"] = 100
+    del buyers[0].appetite
+    board.partition(buyer.name for buyer in buyers)
+    board.run(1)
+    assert smlab.check_determinism(board)
+
+
+def test_a_dataclass_that_counts_its_instances_is_not_shared_with_a_fork(board):
+    @dataclasses.dataclass
+    class Order:
+        id: int = dataclasses.field(default_factory=iter(range(99)).__next__)
+
+    class Maker(smlab.Agent):
+        @smlab.every(1)
+        def make(self):
+            self.measure("order", Order())
+
+    board.add(Maker)
+    board.run(2)
+    smlab.fork(board)
+    board.run(1)
+    assert [order.id for order in board.measures().value] == [0, 1, 2]
 
 
 class TestARunThatWentWrong:

@@ -75,6 +75,56 @@ def test_a_cell_run_again_changes_only_the_fork_which_then_saves_with_its_source
     assert smlab.load(tmp_path / "run", trust=True).digest() == shop["branch"].digest()
 
 
+def test_diff_compares_a_fork_with_its_parent(shop):
+    assert "needs the names of boards" in shop.fail("%diff")
+    shop.run("%fork other --at 3 pace=1\n%advance --until 20")
+    assert shop.run("%diff") == shop.run("%diff shop other") == repr(smlab.diff(shop["shop"], shop["other"]))
+
+
+class TestAForksOwnWorld:
+    EATER = (
+        "%%agent eater\n@smlab.every(1)\ndef eat(self):\n    STOCK['n'] -= BITE\n    self.measure('n', STOCK['n'])"
+    )
+
+    @pytest.fixture
+    def pantry(self, notebook):
+        notebook.run("%board pantry --seed 1 stock=10 bite=1")
+        notebook.run("%%setup world\nSTOCK, BITE = {'n': board.params['stock']}, board.params['bite']")
+        notebook.run(self.EATER)
+        notebook.run("%advance 5")
+        return notebook
+
+    @staticmethod
+    def left(board):
+        assert smlab.check_determinism(board)
+        return board.measures().value.tolist()
+
+    def test_has_what_its_own_setup_assigned(self, pantry):
+        pantry.run("%fork --at 0 stock=20 bite=2\n%advance 2")
+        assert self.left(pantry["branch"]) == [18, 16]
+
+    def test_is_what_an_agent_cell_run_again_sees(self, pantry, tmp_path):
+        pantry.run("%fork --at 2\nBITE = 3")
+        pantry.run(self.EATER)
+        pantry.run(f"%advance 1\nsmlab.save(branch, {str(tmp_path / 'run')!r})\n%fork twig --at 2.5")
+        pantry.run(self.EATER.replace("-= BITE", "-= 4"))
+        pantry.run("%advance 1")
+        assert self.left(pantry["branch"]) == self.left(smlab.load(tmp_path / "run", trust=True)) == [9, 8, 5]
+        assert (self.left(pantry["twig"]), pantry["STOCK"]) == ([9, 8, 4], {"n": 5})
+
+    def test_is_what_a_setup_cell_run_again_assigns(self, pantry):
+        pantry.run("%fork --at 1")
+        pantry.run("%%setup world\nBITE = 5")
+        pantry.run("%advance 1")
+        assert (self.left(pantry["branch"]), pantry["BITE"]) == ([9, 4], 1)
+
+    def test_leaves_the_parents_agents_their_own_board(self, pantry):
+        pantry.run("%%agent eater\n@smlab.every(1)\ndef eat(self): board.measure('n', board.params['bite'])")
+        pantry.run("%fork bite=2\n%advance 1\npantry.run(1)")
+        assert (self.left(pantry["pantry"])[-1], self.left(pantry["branch"])[-1]) == (1, 2)
+        assert pantry["board"] is pantry["branch"]
+
+
 def test_a_recorded_run_continues_in_a_new_kernel(notebook, kernel, tmp_path):
     path = str(tmp_path / "run")
     notebook.run(f"%board shop --seed 1 --path {path!r} pace=2\nSLOWNESS = 1")
