@@ -45,7 +45,7 @@ class Functions:
             twin = FunctionType(code, namespace, function.__name__, function.__defaults__, cells)
             twin.__kwdefaults__ = function.__kwdefaults__
             self.copies[function] = self._wrap(twin)
-            self._values.append((code, code.co_filename, _fingerprint(function.__defaults__)))
+            self._values.append((code, _fingerprint(function.__defaults__)))
             closure = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
             used: dict[str, Any] = {}
             for instruction, following, line in instructions(code):

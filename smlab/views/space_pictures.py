@@ -63,7 +63,7 @@ def save_gif(
         if frame.notice:
             raise NotRecorded(frame.notice)
         seen.update(frame.names)
-        pictures.append(_reduced(draw(frame), 255))
+        pictures.append(_reduced(draw(frame)))
     if (missing := [name for name in texts("names", names) if name not in seen]) or not seen:
         raise ValueError(f"the board has no field or graph {listed(missing) or 'to animate'}")
     size = WIDTH, max(picture.height for picture in pictures)  # a field may have come late
@@ -74,7 +74,7 @@ def save_gif(
 
 def png(frame: SpaceFrame) -> bytes:
     file = io.BytesIO()
-    _reduced(draw(frame), 128).save(file, "PNG")
+    draw(frame).quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "PNG")
     return file.getvalue()
 
 
@@ -155,11 +155,11 @@ def _tint(colour: str, alpha: float) -> Any:
     return (*ImageColor.getrgb(colour), round(255 * alpha))
 
 
-def _reduced(picture: Image.Image, colours: int) -> Image.Image:
-    return picture.quantize(colours, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+def _reduced(picture: Image.Image) -> Image.Image:
+    return picture.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
 
 
 def _padded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
     sheet = Image.new("RGB", size, "white")
     sheet.paste(picture.convert("RGB"))
-    return _reduced(sheet, 255)
+    return _reduced(sheet)

@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 
 WALKERS = """
     %%swarm walker -n 3 x=1 OPTIONS
@@ -75,3 +76,11 @@ def test_usage_errors(beach):
     assert "needs a size" in beach.fail("%%swarm ant\ndef step(ant, world): pass")
     assert "needs `def step" in beach.fail("%%swarm ant -n 2\nage: int = 0")
     assert "two arguments" in beach.fail("%%swarm ant -n 2\ndef step(ant): pass")
+
+
+def test_trails_writes_a_gif(beach, tmp_path):
+    beach.run(WALKERS.replace("OPTIONS", "compiled=False"))
+    beach.run("%advance 4")
+    beach.run(f"%trails --gif {str(tmp_path / 'walk.gif')!r}")
+    with Image.open(tmp_path / "walk.gif") as gif:
+        assert gif.n_frames >= 5

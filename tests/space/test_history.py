@@ -169,3 +169,11 @@ def test_many_writes_earn_a_keyframe(board, spawn):
     board.run(100)
     assert board.events("keyframe").time.tolist() == [5000 / 64]
     assert space.field(smlab.at(board, 90), "soil").total == 90 * 64
+
+
+def test_a_fork_compiles_nothing_again(run):
+    from numba.core.event import install_recorder
+
+    with install_recorder("numba:compile") as compiles:
+        smlab.fork(run[0], at=5)
+    assert not compiles.buffer
