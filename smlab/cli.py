@@ -35,8 +35,72 @@ def main(argv: Sequence[str] | None = None) -> None:
         help="the folder to work in (default: %(default)s); files that are there already are left alone",
     )
     lab.set_defaults(command=_lab)
+    _add_server(commands.add_parser("server", help="serve a new wall-clock board over SBP", allow_abbrev=False))
+    _add_generate(commands.add_parser("generate", help="write a runnable agent", allow_abbrev=False))
     options, extra = parser.parse_known_args(argv)
-    options.command(options, extra)
+    if options.command is _lab:
+        _lab(options, extra)
+        return
+    if extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    try:
+        options.command(options)
+    except (OSError, ValueError) as error:
+        unnamed = isinstance(error, OSError) and error.strerror and not error.filename
+        raise SystemExit(f"smlab: {error.args[1] if unnamed else error}") from None
+
+
+def _add_server(server: argparse.ArgumentParser) -> None:
+    server.description = "Serve a new wall-clock board over SBP, and print what its agents post, until Ctrl-C."
+    server.epilog = "The token is random, unless the variable SMLAB_TOKEN gives one."
+    server.add_argument("--port", type=int, default=8080, help="0 takes a free one (default: %(default)s)")
+    server.add_argument("--host", default="127.0.0.1", help="beyond loopback, it needs --certfile or --insecure")
+    server.add_argument("--certfile", help="a TLS certificate")
+    server.add_argument("--keyfile", help="its private key, if that is in a file of its own")
+    server.add_argument("--insecure", action="store_true", help="listen beyond loopback without TLS")
+    server.add_argument("--name", action="append", default=[], help="a further host name to answer to")
+    server.add_argument(
+        "--webhook", action="append", default=[], help="a HOST or HOST:PORT that scents may post to"
+    )
+    server.add_argument("--seed", type=int, help="the board's seed")
+    server.add_argument("--path", type=Path, help="a new file to record the run to")
+    server.set_defaults(command=_server)
+
+
+def _server(options: argparse.Namespace) -> None:
+    from smlab.sbp.keys import key_file
+    from smlab.server.commands import narrate
+    from smlab.server.joining import TOKEN_VARIABLE
+
+    board = smlab.Board(seed=options.seed, clock="wall", path=options.path)
+    with smlab.serve(
+        board,
+        options.port,
+        host=options.host,
+        token=os.environ.get(TOKEN_VARIABLE) or None,
+        certfile=options.certfile,
+        keyfile=options.keyfile,
+        insecure=options.insecure,
+        names=options.name,
+        webhooks=options.webhook,
+    ) as server:
+        print(f"Serving a board at {server.address}\nIts token is in {key_file(server.port)}", flush=True)
+        narrate(board)
+
+
+def _add_generate(generate: argparse.ArgumentParser) -> None:
+    generate.description = "Write an agent that runs on a served board, or in a notebook."
+    generate.add_argument("kind", choices=["python-agent"])
+    generate.add_argument("--name", required=True, help="in kebab-case, such as hello-agent")
+    generate.add_argument("--dir", type=Path, default=Path(), help="where to write it (default: here)")
+    generate.set_defaults(command=_generate)
+
+
+def _generate(options: argparse.Namespace) -> None:
+    from smlab.server.commands import generate_agent
+
+    path = generate_agent(options.name, options.dir.expanduser())
+    print(f"Wrote {path}. With `smlab server` going, run it:\n  python {path} --blackboard localhost:8080")
 
 
 def _lab(options: argparse.Namespace, extra: list[str]) -> None:
