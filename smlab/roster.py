@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import inspect
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import partial, wraps
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 from smlab.agent import MEMBERS, Agent, is_added, refuse_member
 from smlab.core.activities import NO_CAUSE, Actor, Call
@@ -20,6 +19,7 @@ from smlab.medium.medium import Medium
 from smlab.medium.reactions import install
 from smlab.medium.results import AgentState
 
+F = TypeVar("F", bound=Callable[..., Any])
 _CONVENTIONAL_NAME = re.compile(r"[^\W\d][\w.-]*")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_+")
 
@@ -33,16 +33,20 @@ class Recipe(NamedTuple):
     group: str
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def _without_collector(method: F) -> F:
     """Making 100,000 agents would otherwise spend most of its time rescanning those already made."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+
+    @wraps(method)
+    def call(*args: Any) -> Any:
+        enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return method(*args)
+        finally:
+            if enabled:
+                gc.enable()
+
+    return cast(F, call)
 
 
 class _Agents(dict[str, Agent]):
@@ -61,7 +65,7 @@ class Roster:
         self._medium, self._runtime = medium, medium.runtime
         self._recipes: dict[str, Recipe] = {}
 
-    @_collector_paused()
+    @_without_collector
     def add(
         self, source: Any, indexes: Sequence[int] | None, name: str | None, attributes: dict[str, Any]
     ) -> list[Agent]:
@@ -90,7 +94,7 @@ class Roster:
             self._enrol(agent, recipe)
         return agents
 
-    @_collector_paused()
+    @_without_collector
     def remove(self, names: Iterable[str], successors: Container[str] = ()) -> None:
         """Their claims are released, and their names are free again."""
         mail, scheduler, lives = self._medium.mail, self._runtime.scheduler, set()

@@ -60,6 +60,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Say that there is no such thing, and offer the nearest names."""
     names = list(known)
     if near := difflib.get_close_matches(str(name), names[:5000], n=3):
+        likeness = [difflib.SequenceMatcher(None, each, str(name)).ratio() for each in near]
+        near = [each for each, ratio in zip(near, likeness, strict=True) if ratio > likeness[0] - 0.08]
         return f"no {what} named {name!r}; did you mean {' or '.join(map(repr, near))}?"
     return f"no {what} named {name!r}; " + (f"there is {listed(names)}" if names else "there are none")
 

@@ -29,6 +29,7 @@ class Codec:
         self.classes: dict[str, type] = {}
         self.find_class: Callable[[str], type | None] = self.classes.get  # a replay looks further
         self._names: dict[type, str] = {}
+        self.was_flat = False  # whether the last value frozen holds only scalars, so that a shallow copy is private
         self.thaw = msgspec.msgpack.Decoder(ext_hook=self._thaw_tagged).decode
 
     def freeze(self, value: object, canonical: bool = False) -> bytes:
@@ -44,6 +45,7 @@ class Codec:
                     break
         else:
             flat = type(value) in _SCALARS
+        self.was_flat = flat
         if flat:
             try:
                 blob = _encode_sorted(value) if canonical else encode(value)

@@ -20,10 +20,10 @@ _Args = TypeVarTuple("_Args")
 
 # asyncio has no public way to say which task is running. The tests cover each Python that we support.
 _asyncio: Any = asyncio.tasks
-if sys.version_info >= (3, 14):
-    _set_current_task = _clear_current_task = _asyncio._swap_current_task
-else:
-    _set_current_task, _clear_current_task = _asyncio._current_tasks.__setitem__, _asyncio._current_tasks.pop
+_set_current_task = (
+    _asyncio._swap_current_task if sys.version_info >= (3, 12) else _asyncio._current_tasks.__setitem__
+)
+_clear_current_task = _set_current_task if sys.version_info >= (3, 14) else _asyncio._current_tasks.pop
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:

@@ -50,6 +50,8 @@ def fork(
     branch = Replay(source, time if time < source.now else None, changes if changes and not time else None).run()
     if not interventions:
         branch.driver.script.entries.clear()
+    if at is not None and branch.runtime.scheduler.busy():  # the parent stands in mid-instant
+        branch.driver.run(time, None)
     if changes:
         if time:
             branch.set_params(**changes)

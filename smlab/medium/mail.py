@@ -116,9 +116,11 @@ class Sender(Writer):
             for member in mail.members(text("to", to)):
                 Sender.send(self, member, payload)
             return
-        blob = runtime.codec.freeze(payload)
+        codec = runtime.codec
+        blob = codec.freeze(payload)
+        private = payload.copy() if type(payload) is dict and codec.was_flat else codec.thaw(blob)
         event = runtime.log.append(scheduler.now, "message", actor.name, to, activity.cause, blob)
-        message = Message(actor.name or None, runtime.codec.thaw(blob), event, scheduler.now)
+        message = Message(actor.name or None, private, event, scheduler.now)
         if mail.faulty or not box.open:
             mail.route(actor.name, to, message)
         else:

@@ -89,6 +89,12 @@ def test_scheduled_entries_come_when_a_fork_is_stepped_or_played_too():
     assert stepped.digest() == played.digest() == board.digest()
 
 
+def test_a_fork_at_a_time_finishes_that_instant_even_if_its_parent_has_not():
+    board, finished = new_diner(), new_diner()
+    board.step(), finished.run(0)
+    assert smlab.fork(board).digest() == board.digest() != finished.digest() == smlab.fork(board, at=0).digest()
+
+
 def test_later_interventions_can_be_dropped():
     board, plain = new_diner(), new_diner()
     board.run(5)
