@@ -11,7 +11,7 @@ from smlab.core.payloads import encode
 from smlab.space.flock import Flock, Outcome
 from smlab.space.live import Space
 from smlab.space.past import Rewind
-from smlab.space.states import Layer, Payload
+from smlab.space.states import Layer, Payload, tick_time
 
 if TYPE_CHECKING:
     from smlab.space.program import Program
@@ -69,10 +69,8 @@ class Host(Agent):
     async def run(self) -> None:
         __tracebackhide__ = True
         flock, born = self._flock or self._hatch(), self.now
-        aligned = round(born / flock.period)  # so that it keeps time with the fields, to the last bit
-        first, origin = (aligned, 0.0) if aligned * flock.period == born else (0, born)
-        for step in itertools.count(first + 1):
-            await self.sleep(origin + step * flock.period - self.now)
+        for step in itertools.count(1):
+            await self.sleep(max(0.0, tick_time(step, flock.period, born) - self.now))
             self._step(flock)
 
     def _hatch(self) -> Flock:

@@ -23,6 +23,15 @@ def ticks_by(now: float, period: float) -> int:
     return math.floor(now / period * (1 + 1e-12))
 
 
+def tick_time(tick: int, period: float, origin: float = 0.0) -> float:
+    """The time as a user would write it, so that `run(0.3)` takes in the third tick of 0.1.
+
+    >>> tick_time(3, 0.1)
+    0.3
+    """
+    return float(f"{origin + tick * period:.15g}")
+
+
 def _aligned_zeros(count: int) -> Floats:
     """Starting at a cache line, which makes vector loads twice as fast."""
     block = np.zeros(count + 8)

@@ -9,7 +9,7 @@ import numpy as np
 
 from smlab.board import Board
 from smlab.medium.decay import FLOOR, immortal
-from smlab.space.states import Layer
+from smlab.space.states import Layer, tick_time
 
 AGGREGATIONS = {"max": np.max, "sum": np.sum, "avg": np.mean}
 
@@ -62,7 +62,7 @@ class Watches:
             return
         if layer.cells.sum() >= FLOOR * min(region.scale for region in regions):
             self._ticking.add(layer)
-            self._scheduler.at((layer.ticks + 1) * layer.period, self._tick, layer)
+            self._scheduler.at(tick_time(layer.ticks + 1, layer.period), self._tick, layer)
 
     def _tick(self, layer: Layer) -> None:
         self._ticking.remove(layer)

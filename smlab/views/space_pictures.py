@@ -74,7 +74,10 @@ def save_gif(
 
 def png(frame: SpaceFrame) -> bytes:
     file = io.BytesIO()
-    draw(frame).quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "PNG")
+    picture = draw(frame)
+    if not frame.maps:  # a palette would band a heatmap
+        picture = picture.quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    picture.save(file, "PNG")
     return file.getvalue()
 
 

@@ -130,10 +130,10 @@ def test_params_change_a_running_swarm_but_notebook_names_do_not(compiled):
         ant.x += world.params.pace * table[0]
 
     ants = board.add(swarm_of(step), 2, compiled=compiled, period=0.1, x=[0, 100])
-    board.run(0.25)
+    board.run(0.2)
     table[0] = 0
     board.set_params(pace=0.5)
-    board.run(0.1)
+    board.run(until=0.3)
     assert ants["x"].tolist() == [25, 125] and board.params.read == {"pace"}
 
 
