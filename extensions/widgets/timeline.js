@@ -3,7 +3,7 @@ import { BORDERS, Figure, Header, Pager, button, changed, clock, element, timeRa
 
 const AXIS_HEIGHT = 38;
 const SHAPES = { circle: "dot", dot: "speck" }; // the legend's names, where they are not Bokeh's
-const SIZES = { fault: 11, other: 9, decision: 5, result: 9 };
+const SIZES = { fault: 10, other: 9, decision: 5, result: 9 };
 
 export default class TimelinePainter {
   static charts = true;
@@ -37,7 +37,7 @@ export default class TimelinePainter {
     const { lanes, colours, symbols } = frame;
     const keys = [
       ...Object.entries(colours).filter(([sort]) => sort !== "ok").map(([sort, colour]) => [sort, colour, "band"]),
-      ...Object.entries(symbols).map(([sort, [shape, colour]]) => [sort, colour, SHAPES[shape] ?? shape]),
+      ...Object.entries(symbols).map(([sort, [shape, colour]]) => [sort, sort === "fault" ? theme.ink : colour, SHAPES[shape] ?? shape]),
     ];
     this.header.show("Timeline", keys, frame.pages > 1 || !this.link.inDashboard ? frame.caption : "");
     this.pager.show(frame.page, frame.pages);
@@ -47,23 +47,22 @@ export default class TimelinePainter {
     if (!lanes.length) return;
 
     const subject = this.link.subject();
-    const pitch = lanes.length <= (this.link.inDashboard ? 5 : 10) ? 30 : 22;
+    const pitch = lanes.length <= (this.link.inDashboard ? 5 : 10) ? 30 : 24;
     const band = ([lane, left, right, sort, event, topic], top, bottom, fill_alpha) => ({
       left, right, event, fill_alpha, top: top - lane, bottom: bottom - lane,
       fill_color: colours[sort],
       tip: `${sort} ${topic}, from ${clock(left)} to ${clock(right)} s`,
     });
-    const status = (bar) => (bar[3] === "ok" ? { ...band(bar, -0.14, -0.18, 0.6), fill_color: theme.edge } : band(bar, 0.06, -0.38, 0.4));
+    const status = (bar) => (bar[3] === "ok" ? { ...band(bar, -0.14, -0.18, 0.6), fill_color: theme.edge } : band(bar, 0.46, -0.46, 0.38));
     const shade = (lane) => ({ ...band([lane, ...timeRange(frame)], 0.5, -0.5, 0.13), fill_color: theme.edge });
     const marks = frame.marks.map(([lane, x, sort, event, text]) => {
       const [marker, colour] = symbols[sort];
       const y = lane < 0 ? 0.35 : (sort === "fault" || sort === "other" ? -0.16 : 0.24) - lane;
-      const line = { line_color: sort === "fault" ? colour : null, line_width: 2.5 };
+      const line = { line_color: { fault: theme.ink, other: colour }[sort] ?? null, line_width: 2.5 };
       const tip = `${lanes[lane] ?? "network"}: ${text}, at ${clock(x)} s`;
       return { x, y, lane, event, marker, tip, size: SIZES[sort] ?? 6.5, fill_color: colour, ...line };
     });
-    marks.filter((mark) => mark.marker === "dot").forEach((mark) => (mark.line_color = mark.fill_color));
-    const claims = frame.claims.map((bar) => band(bar, 0.04, -0.36, 0.9));
+    const claims = frame.claims.map((bar) => band(bar, 0.03, -0.35, 0.85));
     layers.statuses([...(lanes.includes(subject) ? [shade(lanes.indexOf(subject))] : []), ...frame.statuses.map(status)]);
     layers.claims(claims);
     layers.marks(marks);

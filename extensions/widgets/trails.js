@@ -18,7 +18,7 @@ class ChartPainter {
     this.layers = {
       area: figure.layer("patches", ["xs", "ys", "fill_color"], { fill_alpha: 0.13, line_color: null }),
       tails: figure.layer("multi_line", stroke, { line_width: 1 }),
-      claims: figure.layer("multi_line", stroke, { line_width: 6, line_cap: "round" }),
+      claims: figure.layer("multi_line", [...stroke, "line_width"], { line_cap: "round" }),
       curves: figure.layer("multi_line", [...stroke, "line_width"], { line_join: "round" }),
       emits: figure.layer("scatter", ["x", "y", "fill_color"], { size: 5, line_color: null }),
       ends: figure.layer("scatter", ["x", "y", "line_color"], { size: 5, fill_color: theme.paper, line_width: 1.3 }),
@@ -40,12 +40,13 @@ class ChartPainter {
 
   async paint(frame, chart) {
     const { layers, theme } = this;
+    const crowded = chart.curves.length > 36;
     const line_alpha = Math.min(1, 0.3 + 40 / chart.curves.length);
     const curves = chart.curves.map(([start, end, levels, before, colour, claimed, live, emitted, completed, tail]) => ({
       xs: [start, ...spread(start, end, levels)],
       ys: [before, ...levels],
       line_color: colour,
-      line_width: 1.7,
+      line_width: crowded ? 1.2 : 1.7,
       line_alpha,
       claimed,
       live,
@@ -58,7 +59,7 @@ class ChartPainter {
     layers.curves([{ xs: chart.times, ys: chart.values, line_color: chart.colour, ...faint }, ...curves]);
     const [emits, endings, tails] = ["emit", "ending", "tail"].map((part) => curves.map((curve) => curve[part]).filter(Boolean));
     const claims = curves.filter((curve) => curve.claimed);
-    layers.claims(claims.map((curve) => ({ ...curve, line_color: theme.edge, line_alpha: 0.45 * line_alpha })));
+    layers.claims(claims.map((curve) => ({ ...curve, line_color: theme.edge, line_alpha: 0.4 * line_alpha, line_width: crowded ? 4 : 6 })));
     layers.emits(emits);
     layers.ends(endings);
     layers.tails(tails);
@@ -88,6 +89,7 @@ class ChartPainter {
     const keys = Object.entries(chart.colours).map(([type, colour]) => [type, colour, "line"]);
     if (claims.length) keys.push(["claimed", theme.edge, "band"]);
     if (endings.length) keys.push(["completed", chart.colour, "ring"]);
+    if (tails.length) keys.push(["had it stayed", `${chart.colour}55`, "line"]);
     if (triggers.length) keys.push(["trigger", frame.threshold, "triangle"]);
     this.header.show(chart.title, keys, chart.summary);
     this.figure.yAxis.axis_label = chart.axis;
@@ -116,7 +118,7 @@ export default class TrailsPainter {
     const count = frame.charts.length;
     if (count !== this.charts.length) {
       this.remove();
-      this.charts = frame.charts.map((_, row) => this.make(Math.max(90, Math.floor(this.room / Math.max(count, 1.2))), row === count - 1));
+      this.charts = frame.charts.map((_, row) => this.make(Math.max(112, Math.floor(this.room / Math.max(count, 1.2))), row === count - 1));
     }
     this.empty.hidden = count > 0;
     setText(this.note, frame.note);

@@ -41,14 +41,15 @@ def export_html(
 
     It holds the panels at `moments` evenly spaced times. Of a long log it keeps the latest events before each.
     """
-    text = page(board, moments=moments, topics=topics, window=window)
+    text = page(board, panels.dashboard_scenes(require_board(board), topics, window), whole("moments", moments, 2))
     with replacing(Path(path).expanduser()) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
-def page(board: Board, *, moments: int = MOMENTS, topics: bool = False, window: float | None = None) -> str:
-    with require_board(board).runtime.lock:
-        run = _record(board, whole("moments", moments, 2), panels.dashboard_scenes(board, topics, window))
+def page(board: Board, scenes: panels.Scenes, moments: int = MOMENTS) -> str:
+    """The text of the file, from a dashboard's scenes, which are used up."""
+    with board.runtime.lock:
+        run = _record(board, moments, scenes)
     facts = f"seed {board.seed}, {board.now:g} s, {counted(len(board.runtime.log), 'event')}"
     return string.Template((assets.WIDGETS / "export.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(board.name),

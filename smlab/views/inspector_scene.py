@@ -11,7 +11,7 @@ from smlab.board import Board
 from smlab.core.log import Event
 from smlab.history.explanations import Explanation
 from smlab.history.inputs import READS, ROUTINE
-from smlab.history.wording import payload_of, short
+from smlab.history.wording import payload_of, sentence, short
 from smlab.medium.results import Promise
 from smlab.views import palette
 from smlab.views.cast import STATES, Cast
@@ -20,6 +20,7 @@ from smlab.views.reprs import variables
 from smlab.views.scene import Scene
 
 _MAX_SEARCH = 1 << 14  # events, for the latest action of anybody
+_MAX_UNASKED = 20_000  # events; in a longer run an explanation can take a while, so it waits for a click
 
 
 class InspectorFrame(msgspec.Struct):
@@ -90,13 +91,18 @@ class InspectorScene(Scene[InspectorFrame]):
 
     def _overview(self, t: float) -> InspectorFrame:
         agents, _, states = self._cast.present(t)
-        waiting = [self._log.names[agent] for agent in agents[states == STATES.index("waiting")].tolist()]
-        unmet = [Line(line.text, name, agent=name) for name in waiting for line in self._unmet(name, t)]
+        alive = set(agents[states != STATES.index("completed")].tolist()) if self._expectations else set()
+        promised = (name for name in self._expectations if self._log.symbols[name] in alive)
+        unmet = [Line(line.text, name, agent=name) for name in promised for line in self._unmet(name, t)]
         stop = self._stop(t)
         recent = self._log.rows(first := max(0, stop - _MAX_SEARCH), stop)["kind"]
         found = np.flatnonzero(np.isin(recent, [self._log.symbols[kind] for kind in self._actions()]))
-        latest = self._why("Latest action", self._log[first + int(found[-1])]) if len(found) else []
-        sections = [Section("Unmet promises", abridged(unmet)), *latest]
+        sections = [Section("Unmet promises", abridged(unmet))]
+        for event in (self._log[first + place] for place in found[-1:].tolist()):
+            brief = [
+                Section("Latest action", [Line(sentence(self.board, event), f"t={event.time:g}", event=event.id)])
+            ]
+            sections += brief if stop > _MAX_UNASKED else self._why("Latest action", event)
         return InspectorFrame(t, "Inspector", "click an agent or an event", sections)
 
     def _agent(self, name: str, t: float) -> InspectorFrame:

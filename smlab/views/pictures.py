@@ -145,7 +145,7 @@ def _chart(sheet: Sheet, frame: TrailsFrame, chart: Chart, top: float) -> None:
         for dash in range(0, _RIGHT - _LEFT - 4, 9):
             sheet.line([left + dash, left + dash + 5], frame.threshold)
         for spot in (point(time, threshold.value) for time in threshold.triggers):
-            sheet.shape([spot - 4j, spot + 3.5 + 2j, spot - 3.5 + 2j], frame.threshold)
+            sheet.marker(spot, "triangle", frame.threshold)
         sheet.text(left + 6 - 12j, threshold.label, size=11)
 
 
@@ -158,20 +158,20 @@ def timeline(frame: TimelineFrame) -> bytes:
         return _blank("No agents yet")
     axis, bottom = (frame.start, frame.end), 32 + _LANE * len(frame.lanes)
     sheet = Sheet(bottom + _AXIS)
-    keys = {**frame.colours, **{sort: colour for sort, (_, colour) in frame.symbols.items()}}
-    sheet.legend(_LEFT + 18 + sheet.text(_LEFT + 17j, "Timeline", size=14) + 18j, keys)
+    keys = {sort: colour for sort, colour in frame.colours.items() if sort != "ok"}
+    keys |= {sort: colour for sort, (_, colour) in frame.symbols.items()}
+    shapes = {sort: shape for sort, (shape, _) in frame.symbols.items()}
+    sheet.legend(_LEFT + 18 + sheet.text(_LEFT + 17j, "Timeline", size=14) + 18j, keys, shapes)
     for lane, name in enumerate(frame.lanes):
         sheet.text(complex(_LEFT - 8, 47 + _LANE * lane), name[-13:], "rm", size=11)
-    for bars, alpha in ((frame.statuses, 0.4), (frame.claims, 0.9)):
+    for bars, width, alpha in ((frame.statuses, 16, 0.4), (frame.claims, 9, 0.9)):
         for bar in bars:
             left, right = _across(axis, bar.start), _across(axis, bar.end)
             ends = [complex(x, 48 + _LANE * bar.lane) for x in (left, max(left + 1, right - 1))]
-            sheet.line(ends, frame.colours[bar.sort], 1 if bar.sort == "ok" else 9, alpha)
+            sheet.line(ends, frame.colours[bar.sort], 1 if bar.sort == "ok" else width, alpha)
     for mark in frame.marks:
-        shape, colour = frame.symbols[mark.sort]
         spot = complex(_across(axis, mark.time), 39 + _LANE * max(0, mark.lane))
-        corners, first = _SHAPES.get(shape, (12, 2.5))
-        sheet.shape([spot + first * 1j ** (4 * corner / corners) for corner in range(corners)], colour)
+        sheet.marker(spot, *frame.symbols[mark.sort])
     _time_axis(sheet, axis, bottom)
     return sheet.png()
 
@@ -221,14 +221,6 @@ def _time_axis(sheet: Sheet, axis: Axis, top: float) -> None:
     sheet.text(complex((_LEFT + _RIGHT) / 2, top + 27), "time (s)", "mm", FAINT, 11)
 
 
-# How many corners each of the marks' shapes has, and where the first is.
-_SHAPES = {
-    "triangle": (3, -4j),
-    "inverted_triangle": (3, 4j),
-    "diamond": (4, 4j),
-    "square": (4, 2 + 2j),
-    "dot": (4, 1.5),
-}
 PANELS: dict[str, Callable[[Any], bytes]] = {
     "flow": flow,
     "timeline": timeline,

@@ -16,6 +16,14 @@ INK, FAINT, EDGE, GRID = "#24292f", "#656d76", "#aab1b9", "#e6e9ec"
 _SCALE = 3  # drawn this large, then halved, since Pillow does not smooth lines
 _MAX_NAME = 22
 _MAX_BYTES = 100_000  # a notebook holds it as base64, which is a third more
+_SHAPES = {  # how many corners each has, and where the first is
+    "circle": (16, 3.2),
+    "dot": (6, 1.2),
+    "triangle": (3, -4j),
+    "inverted_triangle": (3, 4j),
+    "diamond": (4, 4j),
+    "square": (4, 2 + 2j),
+}
 
 Point = complex  # x + y * 1j, with y pointing down
 
@@ -48,9 +56,18 @@ class Sheet:
         [(x, y)] = _scaled([at - (8 + 50j)])
         self._pen.bitmap((round(x), round(y)), mask.rotate(90, expand=True), FAINT)
 
-    def legend(self, at: Point, colours: dict[str, str]) -> None:
+    def marker(self, at: Point, shape: str, colour: str) -> None:
+        """One of Bokeh's shapes, by its name, or a short "bar"."""
+        if shape in ("x", "bar"):
+            for reach in (3 + 3j, 3 - 3j) if shape == "x" else (5,):
+                self.line([at - reach, at + reach], *((INK, 2) if shape == "x" else (colour, 7)))
+        else:
+            corners, first = _SHAPES[shape]
+            self.shape([at + first * 1j ** (4 * corner / corners) for corner in range(corners)], colour)
+
+    def legend(self, at: Point, colours: dict[str, str], shapes: dict[str, str] | None = None) -> None:
         for name, colour in colours.items():
-            self.disc(at, 4, colour)
+            self.marker(at, "circle" if shapes is None else shapes.get(name, "bar"), colour)
             at += 22 + self.text(at + 8, shortened(name), colour=FAINT, size=11)
 
     def png(self) -> bytes:
@@ -72,7 +89,7 @@ def stacked(pictures: list[bytes]) -> bytes:
 def _png(image: Image.Image) -> bytes:
     """A picture that is too busy to be small is drawn coarser."""
     file = io.BytesIO()
-    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "PNG")
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "PNG")
     if file.tell() <= _MAX_BYTES:
         return file.getvalue()
     return _png(image.resize((image.width * 2 // 3, image.height * 2 // 3), Image.Resampling.BOX))

@@ -15,7 +15,7 @@ from smlab.views.columns import Column, Rows
 from smlab.views.scene import Scene, counted, round_up, time_axis
 
 LANES = 24  # on a page
-_EVENTS_EACH = 60  # that the window holds for each agent, unless it is given
+_EVENTS_EACH = 45  # that the window holds for each agent, unless it is given
 _MAX_EVENTS = 200_000  # that are looked through for marks
 _SLOTS = 120  # across a lane; each shows one bar and one mark of each sort at most
 _SORTS = {

@@ -24,7 +24,8 @@ MAX_TRAILS = 6  # unless they are named
 MAX_CURVES = 250  # on one chart
 _MAX_THRESHOLDS = 5  # on one chart, and extra charts for one trail
 _MAX_TAILS = 100
-_TAIL = 0.4  # of the window
+_BARELY_FADED = 0.8  # pheromones that are completed at this share of their level are stubs, and get tails
+_TAIL = 0.5  # of the window
 _POINTS = np.linspace(0, 1, 20)
 _DEFAULT_WINDOW = 60.0
 _AXES = {"max": "intensity", "sum": "total", "avg": "mean", "count": "count", "any": "any"}
@@ -211,7 +212,10 @@ class TrailsScene(Scene[TrailsFrame]):
         flags = rows["claimed"], rows["end"] > t, rows["origin"] == starts, completed
         columns = [column.tolist() for column in (starts, ends, path, befores, *flags)]
         curves = list(map(Curve, *columns[:4], colours, *columns[4:]))
-        if 0 < completed.sum() <= _MAX_TAILS:
+        if (
+            0 < completed.sum() <= _MAX_TAILS
+            and np.median((path[:, -1] / rows["level"])[completed]) > _BARELY_FADED
+        ):
             tail_ends = np.minimum(ends + tail, t)
             for place, tail_levels in zip(
                 np.flatnonzero(completed), levels(ends, tail_ends)[completed], strict=True

@@ -26,6 +26,7 @@ _PAGE_START = 1.0  # seconds that a page needs before it can hear a new widget's
 _READING = 0.015  # real seconds that one frame may spend on the log
 _READING_AT_REST = 0.3
 _LEISURE = {"inspector": 0.4, "events": 0.25, "measures": 0.2}  # seconds between frames in play: these are read
+_LEISURE_SHARE = 0.05  # of real time, at most
 
 
 class View(anywidget.AnyWidget):
@@ -115,7 +116,7 @@ class View(anywidget.AnyWidget):
         lanes = self.scenes.get("timeline")
         if isinstance(lanes, TimelineScene) and isinstance(focus.subject, str) and focus.subject != self._subject:
             lanes.adjust(agent=focus.subject)
-        self._subject, self._drawn_at = focus.subject, {}
+        self._subject, self._fresh = focus.subject, {}
         self._pacer.hurry()
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
@@ -130,7 +131,7 @@ class View(anywidget.AnyWidget):
 
     def _attach(self, focus: Focus) -> None:
         self.focus, self._bar, self._subject = focus, Bar(focus, self._ranges), focus.subject
-        self._drawn_at: dict[str, float] = {}  # of the panels that are up to date with the focus
+        self._fresh: dict[str, tuple[float, float]] = {}  # each panel's time, and how long play may leave it
 
     def _follow(self) -> None:
         self.focus.followers.append(self)
@@ -154,15 +155,15 @@ class View(anywidget.AnyWidget):
 
     def _render(self, t: float, behind: bool, last: dict[str, bytes]) -> dict[str, bytes]:
         frames, now = {"bar": panels.encode(self._bar.frame(t, behind))}, time.monotonic()
-        settled = self.focus.time == t and not behind  # the past stays as it is
         panels.link(self.scenes, t, self.focus.subject)
         for name, scene in self.scenes.items():
-            age = now - self._drawn_at.get(name, -math.inf)
-            if age < (math.inf if settled else _LEISURE.get(name, 0) if self.board.playing else 0):
+            drawn, until = self._fresh.get(name, (math.nan, 0))
+            if (drawn == t == self.focus.time) or (self.board.playing and now < until):  # the past stays as it is
                 frames[name] = last[name]
             else:
-                frames[name] = panels.encode(scene.frame(t))
-                self._drawn_at[name] = -math.inf if behind else now
+                began, frames[name] = time.monotonic(), panels.encode(scene.frame(t))
+                rest = max(_LEISURE[name], (time.monotonic() - began) / _LEISURE_SHARE) if name in _LEISURE else 0
+                self._fresh[name] = t if not behind else math.nan, began + rest
         return frames
 
     def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:
@@ -173,12 +174,14 @@ class View(anywidget.AnyWidget):
                 from smlab.views.export import page
 
                 reply = {"file": f"{self.board.name}.html", "done": message["ticket"]}
-                attempt(self.focus, lambda: self.send(reply, [page(self.board).encode()]))
+                attempt(
+                    self.focus, lambda: self.send(reply, [page(self.board, self._make_scenes(self.board)).encode()])
+                )
             case {"painted": seconds}:
                 self._pacer.answered(seconds)
             case {"adjust": panel, "value": options}:
                 attempt(self.focus, lambda: self.scenes[panel].adjust(**options))
-                self._drawn_at.pop(panel, None)
+                self._fresh.pop(panel, None)
                 self._pacer.hurry()
             case {"action": action}:
                 act(self.focus, action, message.get("value"))

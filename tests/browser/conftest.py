@@ -50,6 +50,7 @@ class Server:
         decoy = home / "data" / "kernels" / "python3" / "kernel.json"  # a user's own kernel, which lacks smlab
         decoy.parent.mkdir(parents=True, exist_ok=True)
         decoy.write_text(json.dumps({"argv": ["false"], "display_name": "Another Python", "language": "python"}))
+        shutil.copytree(Path(__file__).parents[2] / "extensions" / "prebuilt", home / "data" / "labextensions")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
@@ -107,17 +108,17 @@ class Lab:
         self.page.on("pageerror", lambda error: self.errors.append(error.stack))
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.goto(f"{server.url}{path}?token={server.token}")
-        self._wait_for_kernel()
+        self.wait_for_kernel()
 
     def close(self):
-        self.page.evaluate(f"{PANEL}.sessionContext.shutdown()")
+        self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
         self.page.context.close()
 
     def _block(self, route):
         self.external.append(route.request.url)
         route.abort()
 
-    def _wait_for_kernel(self):
+    def wait_for_kernel(self):
         self.page.wait_for_function(
             f"window.jupyterapp && {PANEL}?.sessionContext?.session?.kernel?.status === 'idle'"
         )
@@ -131,7 +132,7 @@ class Lab:
     def reload(self):
         self.page.evaluate(f"{PANEL}.context.save()")
         self.page.reload()
-        self._wait_for_kernel()
+        self.wait_for_kernel()
 
     def run_all(self):
         self.do("notebook:run-all-cells")
@@ -178,11 +179,15 @@ class Lab:
             self.page.wait_for_timeout(100)
 
 
-@pytest.fixture(scope="module")
-def chromium():
+def chromium_path(playwright):
     names = ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
+
+
+@pytest.fixture(scope="module")  # Playwright keeps an event loop running, which other tests must not meet
+def chromium():
     with sync_playwright() as playwright:
-        path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
+        path = chromium_path(playwright)
         if not Path(path).exists():
             reason = "Chromium is missing: install it, or run `playwright install chromium`"
             (pytest.fail if os.environ.get("SMLAB_REQUIRE_BROWSER") else pytest.skip)(reason)
@@ -190,15 +195,15 @@ def chromium():
             yield browser
 
 
-@pytest.fixture(scope="module")
-def server(chromium, tmp_path_factory):
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
     with contextlib.closing(Server(tmp_path_factory.mktemp("lab"))) as server:
         server.wait()
         yield server
 
 
 @pytest.fixture
-def open_lab(server, chromium):
+def open_lab(chromium, server):
     """Opens a notebook of the given cells, or with none, whatever `smlab lab` opens. The page must stay clean."""
     labs = []
 

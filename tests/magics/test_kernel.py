@@ -119,10 +119,10 @@ def test_play_from_a_button_prints_to_the_cell_that_last_ran_the_board(kernel):
     [button] = [
         message["content"]["comm_id"]
         for message in kernel.messages[play]
-        if message["msg_type"] == "comm_open" and "Play or pause" in str(message["content"])
+        if message["msg_type"] == "comm_open" and "_frames" in str(message["content"])
     ]
     kernel.run("1 + 1")
-    click = {"comm_id": button, "data": {"method": "custom", "content": {"event": "click"}}}
+    click = {"comm_id": button, "data": {"method": "custom", "content": {"action": "play"}}}
     kernel.client.shell_channel.send(kernel.client.session.msg("comm_msg", click))
     assert "tick 1.0" in kernel.wait_for(play, "tick 3.0")
 

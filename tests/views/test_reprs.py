@@ -46,3 +46,31 @@ def test_unregistering_leaves_plain_text(shell):
     assert as_html(shell, smlab.Agent()) is None
     views.unregister_formatters(shell)
     assert as_html(shell, smlab.Board()) is None
+
+
+@pytest.mark.filterwarnings("ignore::smlab.SmlabWarning")
+def test_explanations_diffs_and_results_are_tables_in_which_text_stays_text(shell):
+    class Poster(smlab.Agent):
+        async def run(self):
+            self.sniff(MARKUP)
+            self.measure(MARKUP, self.choose([MARKUP, "plain"]))
+            self.post_result(MARKUP, "Note", {MARKUP: MARKUP})
+
+    board = smlab.Board(seed=1)
+    board.emit(MARKUP, "note", payload=MARKUP)
+    board.register_scent(MARKUP, smlab.count_gte(MARKUP, "note", 2))
+    board.add(Poster, name=MARKUP)
+    board.run(1)
+    other = smlab.Board(seed=1)
+    other.run(1)
+    result = board.medium.results.read(board.events("result").id[0])
+    for value in (
+        smlab.why(board, agent=MARKUP),
+        smlab.why_not(board, scent=MARKUP),
+        smlab.diff(board, other),
+        result,
+    ):
+        page = as_html(shell, value)
+        assert "<script" not in page
+        assert page.count("&lt;script&gt;") >= 2
+    assert "chosen" in as_html(shell, smlab.why(board, agent=MARKUP))
