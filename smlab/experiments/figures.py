@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper, PlainText
+from bokeh.models.annotations.labels import Title
 from bokeh.models.annotations.legends import ColorBar, Legend, LegendItem
 from bokeh.plotting import figure
 
@@ -17,7 +18,7 @@ _TIPS = [("setting", "@setting"), ("mean", "@mean"), ("interval", "@low to @high
 def draw(chart: Means | Heatmap) -> figure:
     """The figure keeps its chart as `_smlab_chart`, from which the views make a still picture."""
     options: dict[str, Any] = {
-        "title": chart.title,
+        "title": Title(text=PlainText(text=chart.title)),
         "height": 360,
         "max_width": 900,
         "sizing_mode": "stretch_width",

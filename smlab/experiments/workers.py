@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator
@@ -10,10 +11,11 @@ from concurrent.futures import BrokenExecutor
 from typing import Any
 
 import joblib
-from joblib.parallel import get_active_backend
+from joblib.parallel import LokyBackend, get_active_backend
 
 from smlab.experiments.deadlines import LAST_RESORT
 from smlab.experiments.runs import Job, Outcome, perform
+from smlab.experiments.surroundings import Surroundings
 
 Finished = Generator[tuple[int, Outcome], None, None]
 
@@ -32,6 +34,12 @@ def spread(jobs: Iterable[Job], n_jobs: int, guarded: bool) -> Finished:
                 yield from pool.run_alone(job)
 
 
+def _perform_in(surroundings: Surroundings | None, job: Job) -> tuple[int, Outcome]:
+    if surroundings is not None and os.getpid() != job.caller:
+        surroundings.enter()
+    return perform(job)
+
+
 class _Pool:
     def __init__(self, n_jobs: int) -> None:
         backend, _ = get_active_backend()
@@ -41,6 +49,8 @@ class _Pool:
             from smlab.experiments.clusters import DEATHS, ReportingBackend
 
             self._deaths, self._options = DEATHS, {"backend": ReportingBackend.like(backend)}
+        # A cluster's machines have their own files, and the notebook's environment may hold secrets.
+        self._surroundings = Surroundings.here() if isinstance(backend, LokyBackend) else None
         self._width = backend.effective_n_jobs(n_jobs) if n_jobs < 0 else n_jobs
 
     def run(self, jobs: Iterator[Job], batches: bool) -> Generator[tuple[int, Outcome], None, list[Job]]:
@@ -50,7 +60,7 @@ class _Pool:
         def calls() -> Iterator[object]:
             for job in jobs:
                 under_way[job.row] = job
-                yield joblib.delayed(perform)(job)
+                yield joblib.delayed(_perform_in)(self._surroundings, job)
 
         results = self._parallel(batches)(calls())
         try:

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import time
+from pathlib import Path
 
 import joblib
 import pytest
@@ -89,3 +90,20 @@ def test_a_run_that_will_not_stop_ends_with_its_worker_even_with_one_job(sweep, 
     with pytest.warns(SmlabWarning, match="1 of 3 runs failed.*passed its timeout"):
         result = sweep(troubled(walk), {"trouble": "deaf", "distance": 1}, timeout=0.2, n_jobs=1)
     assert result.frame.time.notna().tolist() == [True, False, True]
+
+
+def test_warm_workers_follow_the_callers_folder_environment_and_files(sweep, tmp_path, monkeypatch):
+    def seen(board):
+        import shop_notes
+
+        return [shop_notes.TEXT, Path("note.txt").read_text(), os.environ["SHOP_NOTE"]]
+
+    for text in ("old", "newer"):
+        (folder := tmp_path / text).mkdir()
+        (folder / "note.txt").write_text(text)
+        (folder / "shop_notes.py").write_text(f"TEXT = {text!r}")
+        monkeypatch.chdir(folder)
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.setenv("SHOP_NOTE", text)
+        metrics = {"seen": seen, "seed again": lambda b: b.seed}
+        assert sweep(lambda b: None, {}, seeds=6, metrics=metrics, n_jobs=2).frame.seen.tolist() == [[text] * 3] * 6
