@@ -47,7 +47,7 @@ from smlab.medium.decay import (
     linear_decay,
     step_decay,
 )
-from smlab.medium.launching import default_args
+from smlab.medium.launching import Launcher, default_args
 from smlab.medium.mail import Message
 from smlab.medium.models import TagFilter
 from smlab.medium.reactions import every, when
@@ -164,6 +164,9 @@ def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return importlib.import_module(f"smlab.{name}")
     raise AttributeError(f"module 'smlab' has no attribute {name!r}")
+
+
+Launcher._connect = staticmethod(lambda address: __getattr__("server").connect(address))
 
 
 def __dir__() -> list[str]:

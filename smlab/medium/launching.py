@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import msgspec
@@ -21,7 +22,9 @@ def default_args(
 
     parser = argparse.ArgumentParser(agent_filename, allow_abbrev=False)
     parser.add_argument("--spec", default="{}", help="the agent's name and attributes, as JSON")
-    parser.add_argument("--blackboard", help="ignored: the board is in this process")
+    parser.add_argument(
+        "--blackboard", help="a served board, as HOST:PORT or a URL; without it, the agent runs here"
+    )
     arguments, _ = parser.parse_known_args(argv)
     try:
         return msgspec.json.decode(arguments.spec, type=dict[str, Any]), arguments.blackboard
@@ -30,23 +33,30 @@ def default_args(
 
 
 class Launcher:
-    """These use the current board, or else one that the process shares. A subclass may take any of the names."""
+    """These use the board served at the agent's address. With none: the current board, or else a shared one.
+
+    A subclass may take any of the names.
+    """
 
     _find_board: ClassVar[Callable[[], Any]]  # set where boards are defined
+    _connect: ClassVar[Callable[[str], Any]]  # set by the package
+    _address: str | None = None
     default_args = staticmethod(default_args)
 
     def launch(self) -> None:
         """Add the agent to a board, and run that until the agent ends or nothing is left to do."""
-        board, ended = self._join_board()
-        board.run(stop_when=ended)
+        with self._on_board() as (board, ended):
+            board.run(stop_when=ended)
 
     async def start(self) -> None:
         """`launch`, awaited. Agents that are started together, as by `asyncio.gather`, run together."""
-        board, ended = self._join_board()
-        await asyncio.sleep(0)
-        await board.arun(stop_when=ended)
+        with self._on_board() as (board, ended):
+            await asyncio.sleep(0)
+            await board.arun(stop_when=ended)
 
-    def _join_board(self) -> tuple[Any, Callable[[Any], bool]]:
-        board = Launcher._find_board()
-        life = board.add(self)._actor
-        return board, lambda _: life.ended
+    @contextlib.contextmanager
+    def _on_board(self) -> Iterator[tuple[Any, Callable[[Any], bool]]]:
+        address = self._address
+        with Launcher._connect(address) if address else contextlib.nullcontext(Launcher._find_board()) as board:
+            life = board.add(self)._actor
+            yield board, lambda _: life.ended

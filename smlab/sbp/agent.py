@@ -24,7 +24,7 @@ from smlab.sbp.client import Connection, awaited
 from smlab.sbp.hosting import Declaration, HostedSbpAgent, scents_of
 from smlab.sbp.listeners import Handler, Listener
 from smlab.sbp.local import LocalTransport, local_board
-from smlab.sbp.transport import DEFAULT_URL, Transport, open_transport
+from smlab.sbp.transport import DEFAULT_URL, Transport
 
 H = TypeVar("H", bound=Handler)
 _BEAT = 0.01  # real seconds between looks at whether to go on
@@ -54,9 +54,11 @@ class SbpAgent(Connection):
         server_url: str = DEFAULT_URL,
         default_decay: DecayModel | None = None,
         local: bool = False,
+        *,
+        key: str | None = None,
     ) -> None:
-        super().__init__(server_url, text("agent_id", agent_id), local=local)
-        self.server_url = server_url
+        super().__init__(server_url, text("agent_id", agent_id), local=local, key=key)
+        self.server_url = self.url
         self.default_decay = None if default_decay is None else as_decay(default_decay)
         self._declarations: dict[object, Declaration] = {}
         self._ending: contextlib.ExitStack | None = None  # set while it runs by itself
@@ -146,9 +148,7 @@ class SbpAgent(Connection):
         self._raise_failure()
         self._board = local_board() if self.local else None
         self._transport = transport = (
-            LocalTransport(self.agent_id, lambda: self._board)
-            if self.local
-            else open_transport(self.url, self.agent_id, self.timeout, local=False)
+            LocalTransport(self.agent_id, lambda: self._board) if self.local else self._new_transport()
         )
         with contextlib.ExitStack() as ending:
             ending.callback(transport.close)
@@ -157,7 +157,7 @@ class SbpAgent(Connection):
             else:
                 for scent_id, arguments, handler in scents_of(self._declarations.values(), self.agent_id, False):
                     transport.call("register_scent", (scent_id,), arguments)
-                    ending.callback(transport.call, "deregister_scent", (scent_id,), {})
+                    ending.callback(_deregister, transport, scent_id)
                     transport.subscribe(scent_id, Listener(handler, home, self._handler_failed))
             self._ending = ending.pop_all()
 
@@ -211,6 +211,11 @@ class SbpAgent(Connection):
             self._awaited = False
             self.stop()
         self._raise_failure()
+
+
+def _deregister(transport: Transport, scent_id: str) -> None:
+    with contextlib.suppress(ConnectionError):  # an agent can stop even if its server has gone
+        transport.call("deregister_scent", (scent_id,), {})
 
 
 def run_agent(agent: SbpAgent) -> None:

@@ -89,10 +89,11 @@ class Link:
         """Speak to a smlab server. It takes any session id, so calls from several threads cannot get two."""
         self.about, self.session = about, secrets.token_urlsafe(18)
 
-    def call(self, method: str, params: dict[str, Any]) -> Any:
+    def call(self, method: str, params: dict[str, Any], patient: bool = True) -> Any:
+        """Unless it is `patient`, it does not wait for a server that has gone."""
         message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
         packed = self.about is not None
-        response = self._post((wire.pack if packed else wire.to_json)(message), packed)
+        response = self._post((wire.pack if packed else wire.to_json)(message), packed, patient)
         self.session = response.headers.get("sbp-session-id", self.session)
         reply = self._reply(response)
         if isinstance(error := reply.get("error"), dict):
@@ -103,13 +104,13 @@ class Link:
             raise SbpError(codes.get(status, wire.INTERNAL_ERROR), f"{self.address} gave HTTP {status}, not SBP")
         return reply["result"]
 
-    def _post(self, body: bytes, packed: bool) -> httpx.Response:
+    def _post(self, body: bytes, packed: bool, patient: bool) -> httpx.Response:
         deadline, pause = time.monotonic() + self._timeout, _FIRST_PAUSE
         while True:
             try:
                 response = self._http.post(self._target, content=body, headers=self._headers(packed))
             except httpx.ConnectError as error:
-                if not self._reached or time.monotonic() + pause > deadline:
+                if not (patient and self._reached) or time.monotonic() + pause > deadline:
                     raise ConnectionError(f"cannot reach a blackboard at {self.address}: {error}") from None
                 time.sleep(pause)  # it may be restarting
                 pause = min(2 * pause, _LONGEST_PAUSE)
@@ -146,10 +147,6 @@ class Link:
             self._stream = _Stream(self, notified, reconnected)
         if not self._stream.opened.wait(self._timeout):
             raise TimeoutError(f"{self.address} did not open a stream in {self._timeout:g} s")
-
-    def give_up(self) -> None:
-        """Wait no more for a server that is gone."""
-        self._reached = False
 
     def close(self) -> None:
         if self._stream is not None:

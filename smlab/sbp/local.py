@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -41,6 +41,9 @@ class LocalTransport:
         if board is None:
             return shared_board().call(operation, args, kwargs)
         return getattr(board, operation)(*args, **kwargs)
+
+    def batch(self, calls: Iterable[tuple[str, dict[str, Any]]]) -> list[Any]:
+        return [self.call(operation, (), kwargs) for operation, kwargs in calls]
 
     def subscribe(self, scent_id: str, listener: Listener) -> None:
         """The reference repeats a level scent for as long as it holds, so a late subscriber catches up."""

@@ -35,7 +35,7 @@ class RemoteTransport:
         self._subscriptions: dict[str, _Subscription] = {}
         self._lock = threading.RLock()
 
-    def connect(self) -> None:
+    def _greet(self) -> None:
         if running() is not None:
             raise RuntimeError(
                 "a run must repeat without the network; in an agent, use await self.external(client.emit, ...)"
@@ -45,12 +45,13 @@ class RemoteTransport:
             self._greeted = True
 
     def call(self, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        self.connect()
+        self._greet()
         params = self._params(operation, args, kwargs)
-        return self._result(operation, params, self._link.call(f"sbp/{operation}", params))
+        fields = self._link.call(f"sbp/{operation}", params, patient=operation != "deregister_scent")
+        return self._result(operation, params, fields)
 
     def batch(self, calls: Sequence[tuple[str, dict[str, Any]]]) -> list[Any]:
-        self.connect()
+        self._greet()
         if self._link.about is None:
             return [self.call(operation, (), kwargs) for operation, kwargs in calls]
         results: list[Any] = []
@@ -84,7 +85,7 @@ class RemoteTransport:
 
     def subscribe(self, scent_id: str, listener: Listener) -> None:
         """The stream opens first, since some servers keep nothing for one that is not open."""
-        self.connect()
+        self._greet()
         with self._lock:
             self._link.listen(self._notified, self._restore)
             self._forget(text("scent_id", scent_id))
@@ -121,12 +122,11 @@ class RemoteTransport:
                     link.call("sbp/register_scent", params)
 
     def close(self) -> None:
-        self._link.give_up()
         for scent_id in list(self._subscriptions):
             self._forget(scent_id)
             if self._link.about is None:  # smlab's own server ends them with the session
                 with contextlib.suppress(OSError, wire.SbpError):
-                    self._link.call("sbp/unsubscribe", {"scent_id": scent_id})
+                    self._link.call("sbp/unsubscribe", {"scent_id": scent_id}, patient=False)
         self._link.close()
 
 

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from smlab.sbp.listeners import Listener
 from smlab.sbp.local import LocalTransport
 
 DEFAULT_URL = "http://localhost:3000"
-
-
-class SbpError(Exception):
-    """An error that a blackboard server sent back, with its JSON-RPC code."""
-
-    def __init__(self, code: int, message: str, data: Any = None) -> None:
-        super().__init__(code, message, data)
-        self.code, self.message, self.data = code, message, data
-
-    def __str__(self) -> str:
-        return f"SBP error {self.code}: {self.message}"
+Calls = Sequence[tuple[str, dict[str, Any]]]
 
 
 class Transport(Protocol):
@@ -28,6 +19,9 @@ class Transport(Protocol):
 
     def call(self, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Perform the `Board` method of this name, and give its result."""
+
+    def batch(self, calls: Calls) -> list[Any]:
+        """Perform each operation with its keyword arguments, in order, and stop at the first that fails."""
 
     def subscribe(self, scent_id: str, listener: Listener) -> None:
         """Pass the scent's triggers to the listener, in place of this connection's earlier one."""
@@ -39,9 +33,9 @@ class Transport(Protocol):
         """End this connection's subscriptions, and nobody else's."""
 
 
-def open_transport(url: str, agent_id: str | None, timeout: float, local: bool) -> Transport:
+def open_transport(url: str, key: str | None, agent_id: str | None, timeout: float, local: bool) -> Transport:
     if local:
         return LocalTransport(agent_id)
-    raise NotImplementedError(
-        "smlab.sbp cannot reach a blackboard by URL; pass local=True to use one in this process"
-    )
+    from smlab.sbp.remote import RemoteTransport  # httpx is slow to load
+
+    return RemoteTransport(url, key, agent_id, timeout)

@@ -1,4 +1,4 @@
-"""What a client and a server agree on: error codes, and the two ways in which values travel."""
+"""What a client and a server agree on: error codes, keys, and the two ways in which values travel."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import enum
 import importlib
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, Self
 
 import msgspec
 
@@ -16,6 +17,10 @@ from smlab.core.payloads import Codec
 PROTOCOL_VERSION = "0.1"
 JSON = "application/json"
 PACKED = "application/vnd.smlab+msgpack"  # payloads as a board freezes them, so NumPy arrays keep their types
+OPERATIONS = (
+    *("emit", "sniff", "evaporate", "inspect", "inscribe", "read", "erase"),
+    *("register_scent", "deregister_scent"),
+)
 MAX_BATCH = 1_000  # calls
 MAX_LIMIT = 10_000  # rows that one sniff or read may ask for
 
@@ -44,6 +49,29 @@ class SbpError(Exception):
 
     def __str__(self) -> str:
         return f"SBP error {self.code}: {self.message}"
+
+
+class Secret(str):
+    """Text that holds a key. It shows and is saved as `public`, but prints and formats in full."""
+
+    public: str
+
+    def __new__(cls, whole: str, public: str) -> Self:
+        secret = super().__new__(cls, whole)
+        secret.public = public
+        return secret
+
+    def __repr__(self) -> str:
+        return f"<{self.public or 'a token'}, with the secret hidden>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (self.public,)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+ForkingPickler.register(Secret, lambda secret: (str, (str(secret),)))  # a child process does need it
 
 
 class _WireCodec(Codec):

@@ -48,6 +48,8 @@ class Forwarding(Participant):
 class AgentAbroad(Forwarding, Agent):
     """Comes between an agent's own class and `Agent`, so that its overrides and `super()` work as before."""
 
+    __smlab_any_name__ = True  # smcore's own example is "HelloAgent"
+
     post_result = _forwarded(Agent.post_result)
     post_partial_result = _forwarded(Agent.post_partial_result)
     post_no_result = _forwarded(Agent.post_no_result)

@@ -27,10 +27,6 @@ from smlab.server.webhooks import Webhooks
 T = TypeVar("T")
 Params = dict[str, Any]
 
-SBP_OPERATIONS = (
-    *("emit", "sniff", "evaporate", "inspect", "inscribe", "read", "erase"),
-    *("register_scent", "deregister_scent"),
-)
 AGENT_OPERATIONS = (
     *("claim", "settle", "send", "measure", "decide", "log"),
     *("post_status_update", "post_result", "post_partial_result", "post_no_result"),
@@ -127,10 +123,10 @@ class Desk:
 
     def _call(self, caller: Caller, method: str, params: Params) -> object:
         try:
-            if method[:4] == "sbp/" and method[4:] in SBP_OPERATIONS:
+            if method[:4] == "sbp/" and method[4:] in wire.OPERATIONS:
                 return self._operate(caller, method[4:], params)
             if method not in self._methods:
-                known = [*(f"sbp/{each}" for each in SBP_OPERATIONS), *self._methods]
+                known = [*(f"sbp/{each}" for each in wire.OPERATIONS), *self._methods]
                 raise SbpError(wire.METHOD_NOT_FOUND, unknown("method", method[:MAX_NAME], known))
             return self._methods[method](caller, **params)
         except SbpError:
@@ -248,7 +244,7 @@ class Desk:
 
     def _act(self, caller: Caller, /, operation: str, params: Params, cause: int | None = None) -> object:
         name = self._joined(caller)[1].name
-        if operation not in (*SBP_OPERATIONS, *AGENT_OPERATIONS):
+        if operation not in (*wire.OPERATIONS, *AGENT_OPERATIONS):
             raise SbpError(wire.METHOD_NOT_FOUND, unknown("operation", operation, AGENT_OPERATIONS))
         if cause is not None and whole("cause", cause, -1) >= len(self._runtime.log):
             raise ValueError(f"there is no event {cause}")

@@ -71,9 +71,8 @@ class Seat:
     def leave(self, error: list[str] | None) -> None:
         """A server that is gone, or that has ended the agent itself, needs no goodbye."""
         self._left.set()
-        self._link.give_up()
-        with contextlib.suppress(OSError, SbpError, RuntimeError):
-            self._call("smlab/leave", {"error": error})
+        with contextlib.suppress(OSError, SbpError):
+            self._link.call("smlab/leave", {"error": error}, patient=False)
         self._link.close()
 
     def _call(self, method: str, params: dict[str, Any]) -> Any:

@@ -12,13 +12,13 @@ import secrets
 import socket
 import threading
 from collections.abc import Iterable
-from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from smlab.board import Board
 from smlab.core.errors import text, texts, whole
 from smlab.sbp import keys, wire
+from smlab.sbp.wire import Secret
 from smlab.server.limits import Limits
 
 if TYPE_CHECKING:
@@ -29,29 +29,6 @@ FilePath = str | os.PathLike[str]
 _TOKEN = re.compile(r"[\w.~-]+", re.ASCII)
 _IDLE_CONNECTION = 75  # seconds; longer than clients keep one, so that they never write to one that is closing
 _servers: dict[Board, Server] = {}
-
-
-class Secret(str):
-    """Text that holds the token. It shows and is saved as `public`, but prints and formats in full."""
-
-    public: str
-
-    def __new__(cls, whole: str, public: str) -> Self:
-        secret = super().__new__(cls, whole)
-        secret.public = public
-        return secret
-
-    def __repr__(self) -> str:
-        return f"<{self.public or 'a token'}, with the secret hidden>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (self.public,)
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-
-ForkingPickler.register(Secret, lambda secret: (str, (str(secret),)))  # a child process does need it
 
 
 def serve(

@@ -59,8 +59,8 @@ def test_params_models_hold_an_operations_arguments():
     assert client.evaporate(**sbp.EvaporateParams(trail="a").model_dump()).evaporated_count == 1
 
 
-def test_a_url_is_refused_in_clear_words():
-    with pytest.raises(NotImplementedError, match="pass local=True"):
+def test_a_bad_url_is_refused_in_clear_words():
+    with pytest.raises(ValueError, match="must be like http://HOST:PORT"):
         SbpClient("none://").connect()
     assert str(SbpError(-32602, "bad params")) == "SBP error -32602: bad params"
 
