@@ -3,10 +3,11 @@
 The gain is in real time, since the work is in other processes, so it needs two idle cores.
 """
 
-import resource
 import tempfile
 import time
 from functools import partial
+
+import psutil
 
 import smlab
 from benchmarks.harness import best, timed
@@ -54,14 +55,17 @@ def stored(runs):
         return runs / timed(sweep, runs, 2, 1, 1, store=folder)
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def resident_kilobytes():
+    return psutil.Process().memory_info().rss / 1000
 
 
 def report(to):
     sweep(2000, 2, 1, 1)
-    before, large = peak_megabytes(), 10_000 / timed(sweep, 10_000, 2, 1, 1)
-    to.at_most("peak memory's growth from 2,000 runs to 10,000", (peak_megabytes() - before) / 8, 2, "kB a run")
+    before, results = resident_kilobytes(), []
+    large = 10_000 / timed(lambda: results.append(sweep(10_000, 2, 1, 1)))
+    to.at_most(
+        "memory after 10,000 runs, with their table", (resident_kilobytes() - before) / 10_000, 2, "kB a run"
+    )
     small, with_store, plain = best(
         lambda: 1000 / timed(sweep, 1000, 2, 1, 1),
         partial(stored, 1000),

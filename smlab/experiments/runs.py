@@ -61,8 +61,9 @@ def perform(job: Job) -> tuple[int, Outcome]:
             with deadline(run.board, job.timeout, may_exit=os.getpid() != job.caller):
                 run.build()
                 run.advance()
+                history = _series(run, job.plan.measures), run.board.digest()[:16]  # a metric may run it further
                 outcome.metrics = encode([_measure(run, name) for name in run.metrics])
-            outcome.measures, outcome.digest = _series(run, job.plan.measures), run.board.digest()[:16]
+            outcome.measures, outcome.digest = history
         except KeyboardInterrupt:
             raise
         except Overdue:

@@ -174,6 +174,19 @@ def test_a_metric_must_give_plain_data(sweep, walk):
     assert "failed: 3" in repr(result)
 
 
+def test_a_metric_may_fork_its_board_or_run_it_further(sweep, walk):
+    def rest(board):
+        board.run()
+        return board.now
+
+    def farther(board):
+        return rest(smlab.fork(board, at=0, params={"distance": 6}))
+
+    result = sweep(walk, {"distance": [1]}, until=2, metrics={"farther": farther, "rest": rest})
+    assert (result.frame.farther - result.frame.rest).tolist() == pytest.approx([5] * 3)
+    assert result.open(0).now == 2
+
+
 def test_what_has_no_effect_is_reported(sweep, walk):
     with pytest.warns(SmlabWarning, match="nothing read the swept param 'speed'"):
         sweep(walk, {"distance": [1], "speed": [1, 2]})
