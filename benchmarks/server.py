@@ -97,14 +97,21 @@ def report(to):
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
         smlab.serve(board, limits=Limits(calls_per_second=1e6)) as server,
     ):
-        server.application.routes.insert(0, Route("/empty", empty, methods=["POST"]))
 
         def rate(client, *args, count):
             return count / timed(lambda: pool.submit(client, *args, count).result())
 
+        def empty_rate():
+            """Its route comes first meanwhile, as that of POST /sbp otherwise does."""
+            server.application.routes.insert(0, Route("/empty", empty, methods=["POST"]))
+            try:
+                return rate(post, server.port, server.token, "/empty", count=2_000)
+            finally:
+                del server.application.routes[0]
+
         ours, bare, batched = best(
             partial(rate, post, server.port, server.token, "/sbp", count=2_000),
-            partial(rate, post, server.port, server.token, "/empty", count=2_000),
+            empty_rate,
             partial(rate, post_batches, server.url, count=5_000),
         )
         to.ratio("emit requests", ours, "an empty Starlette endpoint", bare, 0.7)

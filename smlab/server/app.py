@@ -20,7 +20,17 @@ from smlab.server.limits import MAX_NESTING, Limits, RateLimit, Refusal
 
 _MAX_SESSION_ID = 200
 _decode_json = msgspec.json.Decoder().decode
-_PACKED = wire.PACKED.encode()
+_JSON, _PACKED = wire.JSON.encode(), wire.PACKED.encode()
+
+
+class _Reply(Response):
+    """Skips the rendering and the header work of its base, which every request would pay for."""
+
+    def __init__(self, status: int, kind: bytes, body: bytes, headers: dict[str, str]) -> None:
+        self.status_code, self.body, self.background = status, body, None
+        self.raw_headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body))]
+        for name, value in headers.items():
+            self.raw_headers.append((name.encode(), value.encode()))
 
 
 @dataclasses.dataclass(slots=True)
@@ -40,7 +50,7 @@ class Exchange:
     def reply(self, content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
         packed = self.caller.packed
         body = (wire.pack if packed else wire.to_json)(content)
-        return Response(body, status, self.echo(headers or {}), wire.PACKED if packed else wire.JSON)
+        return _Reply(status, _PACKED if packed else _JSON, body, self.echo(headers or {}))
 
     def echo(self, headers: dict[str, str]) -> dict[str, str]:
         return {**headers, "sbp-session-id": self.caller.session_id} if self.caller.session_id else headers
@@ -148,6 +158,7 @@ class Service:
             declared, more = max(declared, len(body)), part.get("more_body", False)
         if declared > limit:
             raise Refusal(413, wire.INVALID_REQUEST, f"the body is larger than the limit of {limit:,} bytes")
+        exchange.caller.shallow = not packed and body.count(b"{") + body.count(b"[") <= MAX_NESTING
         try:
             return wire.unpack(bytes(body), self._classes) if packed else _decode_json(body)
         except RecursionError:

@@ -15,6 +15,7 @@ import msgspec
 
 from smlab.board import Board
 from smlab.core.errors import text, unknown, whole
+from smlab.core.payloads import encode
 from smlab.sbp import wire
 from smlab.sbp.wire import SbpError
 from smlab.server import shapes
@@ -48,6 +49,7 @@ class Caller:
     agent: str | None
     session_id: str | None
     packed: bool
+    shallow: bool = False  # whether its body has too few brackets to be nested too deeply
 
 
 class Desk:
@@ -142,25 +144,31 @@ class Desk:
         if not caller.packed:
             params = _as_the_protocol_asks(operation, params)
         name = params.pop("source_agent", None) or caller.agent or ANONYMOUS
-        frozen = self._checked(operation, params)
-        return self._shapes.result(self._tell("perform", self._admit(name), operation, frozen, None), caller.packed)
+        frozen = self._checked(caller, operation, params)
+        return self._shapes.result(self._perform(self._admit(name), operation, frozen, None), caller.packed)
+
+    def _perform(self, *args: Any) -> object:
+        """`_tell("perform", ...)`, unrolled: it runs no user's code, and nearly every request comes this way."""
+        journal = self._runtime.journal
+        settled, result = journal.settled(), self._reception.perform(*args)
+        journal.write("tell", "", settled, ((EXTENSION, "perform", *args), {}))
+        self._runtime.notify()
+        return result
 
     def _admit(self, name: str) -> str:
         if self._reception.guest(name) is None:
             self._tell("admit", _name(name), self._limits.agents)
         return name
 
-    def _checked(self, operation: str, params: Params) -> bytes:
-        level: list[Any] = [params]
-        for _ in range(MAX_NESTING):
-            items = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
-            if not (level := [item for item in items if isinstance(item, _CONTAINERS)]):
-                break
-        else:
-            raise ValueError(f"params are nested more than {MAX_NESTING} levels deep")
+    def _checked(self, caller: Caller, operation: str, params: Params) -> bytes:
         if operation == "register_scent":
             self._check_scent(params)
-        return self._runtime.codec.freeze(params)
+        if not caller.shallow:
+            _check_nesting(params)
+        try:
+            return self._runtime.codec.freeze(params) if caller.packed else encode(params)
+        except OverflowError:  # an int past 64 bits
+            return self._runtime.codec.freeze(params)
 
     def _check_scent(self, params: Params) -> None:
         scents, endpoint = self._board.medium.scents.by_id, params.get("agent_endpoint")
@@ -248,8 +256,8 @@ class Desk:
             raise SbpError(wire.METHOD_NOT_FOUND, unknown("operation", operation, AGENT_OPERATIONS))
         if cause is not None and whole("cause", cause, -1) >= len(self._runtime.log):
             raise ValueError(f"there is no event {cause}")
-        before, frozen = self._reception.cause_of(name), self._checked(operation, dict(params))
-        result = self._tell("perform", name, operation, frozen, cause)
+        before, frozen = self._reception.cause_of(name), self._checked(caller, operation, dict(params))
+        result = self._perform(name, operation, frozen, cause)
         perceived = self._reception.cause_of(name)
         read = operation in ("sniff", "read", "claim", "decide") and perceived != before
         return {"result": shapes.plain(result), "perceived": perceived if read else None}
@@ -292,6 +300,15 @@ def _name(name: str) -> str:
     if len(text("an agent's name", name)) > MAX_NAME or not name.isprintable():
         raise ValueError(f"a name must be printable, and of {MAX_NAME} characters at most")
     return name
+
+
+def _check_nesting(params: Params) -> None:
+    level: list[Any] = [params]
+    for _ in range(MAX_NESTING):
+        items = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        if not (level := [item for item in items if isinstance(item, _CONTAINERS)]):
+            return
+    raise ValueError(f"params are nested more than {MAX_NESTING} levels deep")
 
 
 def _as_the_protocol_asks(operation: str, params: Params) -> Params:

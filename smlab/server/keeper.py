@@ -50,7 +50,7 @@ class Keeper:
 
     def notice(self) -> None:
         """A write may have woken somebody. The caller holds the lock."""
-        if self._epoch is not None and (due := self._driver.next_time()) < self._due:
+        if self._epoch is not None and (due := self._scheduler.next_time()) < self._due:
             self._due = due
             self._alarm.set()
 

@@ -185,7 +185,7 @@ class Server:
             ending.callback(setattr, self._uvicorn, "should_exit", True)
             self._ending = ending.pop_all()
         _servers[board] = self
-        atexit.register(self.close)
+        atexit.register(self._close_at_exit)
 
     def _run(self, listener: socket.socket) -> None:
         self._loop.run_until_complete(self._serve(listener))
@@ -213,8 +213,17 @@ class Server:
             raise RuntimeError("a server cannot be closed from its board's own agents, handlers or setup code")
         if not self.closed and self._process == os.getpid():
             del _servers[self.board]
-            atexit.unregister(self.close)
+            atexit.unregister(self._close_at_exit)
             self._ending.close()
+
+    def _close_at_exit(self) -> None:
+        if self._process != os.getpid():
+            return
+        if self.board.runtime.lock.acquire(timeout=1):
+            self.board.runtime.lock.release()
+            self.close()
+        else:  # an agent that never awaits must not keep the process alive
+            keys.key_file(self.port).unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self

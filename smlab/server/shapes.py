@@ -10,7 +10,7 @@ import msgspec
 
 from smlab.board import Board
 from smlab.medium.claims import Claim
-from smlab.medium.models import Model, milliseconds
+from smlab.medium.models import Model, ReadResult, milliseconds
 from smlab.medium.sniffing import SniffResult
 from smlab.medium.triggers import Firing, TriggerPayload
 from smlab.sbp import wire
@@ -68,7 +68,8 @@ class Shapes:
 def plain(result: Any) -> Any:
     """An operation's result as plain data."""
     if isinstance(result, Model):
-        return {name: value for name, value in result.model_dump().items() if value is not None}
+        fields = result.model_dump() if isinstance(result, ReadResult) else msgspec.structs.asdict(result)
+        return {name: value for name, value in fields.items() if value is not None}
     if isinstance(result, Claim):
         return {name: value for name, value in vars(result).items() if not name.startswith("_")}
     return result.model_dump() if isinstance(result, SniffResult) else result
