@@ -118,7 +118,7 @@ def test_a_key_typed_into_a_cell_is_blanked_in_the_file_but_kept_for_forks(tmp_p
 
 def test_a_file_of_format_1_opens_whole():
     loaded = smlab.load(Path(__file__).with_name("format-1.smlab"))
-    assert loaded.digest() == "DIGEST"
+    assert loaded.digest() == "a6bc43093c1edeb7abcbb6556fa1968af7d05761208352db76da8151edf7b46d"
     assert (loaded.name, loaded.now, dict(loaded.params)) == ("shop", 12, {"pace": 2})
     assert loaded.events("result").payload[0]["data"] == {"order": 0, "sizes": (1, 2)}
     assert loaded.sources[0].startswith("%%agent customer")
