@@ -101,17 +101,10 @@ def report(to):
         def rate(client, *args, count):
             return count / timed(lambda: pool.submit(client, *args, count).result())
 
-        def empty_rate():
-            """Its route comes first meanwhile, as that of POST /sbp otherwise does."""
-            server.application.routes.insert(0, Route("/empty", empty, methods=["POST"]))
-            try:
-                return rate(post, server.port, server.token, "/empty", count=2_000)
-            finally:
-                del server.application.routes[0]
-
+        server.application.routes.insert(0, Route("/empty", empty, methods=["POST"]))
         ours, bare, batched = best(
             partial(rate, post, server.port, server.token, "/sbp", count=2_000),
-            empty_rate,
+            partial(rate, post, server.port, server.token, "/empty", count=2_000),
             partial(rate, post_batches, server.url, count=5_000),
         )
         to.ratio("emit requests", ours, "an empty Starlette endpoint", bare, 0.7)

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from starlette.applications import Starlette
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from smlab.sbp import wire
 from smlab.sbp.wire import SbpError
@@ -97,11 +98,11 @@ class Service:
         self._desk, self._limits, self._classes = desk, limits, classes
         self._rate = RateLimit(limits.calls_per_second)
 
-    def routes(self, guard: Guard) -> list[Route]:
+    def install(self, application: Starlette, guard: Guard) -> ASGIApp:
+        """Add the routes, and give what to serve."""
         door, short_cut = partial(_Endpoint, guard), self._short_cut
         rpc = door(self._rpc, error_status=200)
-        return [
-            Route("/sbp", rpc, methods=["POST"]),
+        application.router.routes += [
             Route("/sbp", door(self._stream), methods=["GET"]),
             Route("/sbp", door(self._end_session), methods=["DELETE"]),
             Route("/rpc", rpc, methods=["POST"]),
@@ -112,6 +113,13 @@ class Service:
             Route("/scents", door(partial(short_cut, "register_scent")), methods=["POST"]),
             Route("/scents/{scent_id:path}", door(partial(short_cut, "deregister_scent")), methods=["DELETE"]),
         ]
+
+        async def enter(scope: Scope, receive: Receive, send: Send) -> None:
+            """Nearly every request is this one, which needs no router."""
+            usual = scope["path"] == "/sbp" and scope["method"] == "POST"
+            await (rpc if usual else application)(scope, receive, send)
+
+        return enter
 
     async def _rpc(self, exchange: Exchange) -> Response:
         message = await self._read(exchange)

@@ -177,7 +177,7 @@ class Server:
             ending.callback(self._desk.release)
             guard = Guard(token, (*hosts, shown), loopback)
             self.application: Starlette = config.loaded_app
-            self.application.routes.extend(Service(self._desk, limits, classes).routes(guard))
+            config.loaded_app = Service(self._desk, limits, classes).install(self.application, guard)
             self._uvicorn = uvicorn.Server(config)
             thread = threading.Thread(target=self._run, args=(listener,), name="smlab-server", daemon=True)
             thread.start()

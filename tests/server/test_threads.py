@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import random
 import sys
 import threading
 import time
@@ -138,3 +139,36 @@ def test_observers_hear_of_remote_writes_on_the_kernels_thread(serve, caller, bo
         return set(threads)
 
     assert asyncio.run(cell()) == {threading.current_thread()}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_remote_calls_and_steps_replays(serve, caller, seed):
+    class Taker(smlab.Agent):
+        @smlab.when("jobs", "open", value=0.5, cooldown=0.5)
+        async def take(self):
+            if claim := self.claim("jobs", lease=1):
+                await self.sleep(self.rng.choice([0, 0.5, 2]))
+                claim.complete()
+
+    board, rng = smlab.Board(seed=seed), random.Random(seed)
+    board.add(Taker, n=2)
+    server, fading = serve(board), {"type": "linear", "rate_per_ms": 0.0005}
+    clients = [caller(server, name) for name in "ab"]
+    moves = [
+        lambda http: http.emit(payload={"n": rng.randrange(3), "big": 1 << 70}, decay=fading),
+        lambda http: http.watch(rng.choice("xy"), cooldown_ms=rng.choice([0, 700])),
+        lambda http: http.call(rng.choice(["unsubscribe", "deregister_scent"]), scent_id=rng.choice("xy")),
+        lambda http: http.call(rng.choice(["sniff", "inspect", "evaporate"])),
+        lambda http: http.error("emit", trail="jobs"),
+        lambda http: http.delete("/sbp"),
+        lambda http: "a" in board.agents and rng.choice([board.crash, board.remove])("a"),
+        lambda http: board.step(),
+        lambda http: board.run(rng.choice([0, 0.5, 1])),
+    ]
+    for move in rng.choices(moves, [4, 2, 1, 2, 1, 0.5, 0.5, 4, 2], k=150):
+        move(rng.choice(clients))
+    board.run(1)
+    assert smlab.check_determinism(board)
+    branch = smlab.fork(board, at=board.now / 2)
+    branch.run(until=board.now)
+    assert branch.digest() == board.digest()
