@@ -230,6 +230,7 @@ class Board(Faults):
                 self._setups[name].clean_up()
             self._setups[name] = actor
         first = len(log)
+        self.runtime.journal.recorder.expect_assignments(fn)
         try:
             with self.runtime.acting(actor):
                 fn(self)

@@ -206,6 +206,7 @@ class Recorder:
             if (space := self.key_of(vars(value))) not in self._modules:
                 self._modules.append(space)
                 self._read(space, "__name__")
+                self._read(space, "__file__")  # by which its copy is known for the user's too
             return Reference("module", space)
         key = self._refer(value)
         return None if key is None else Reference("member" if type(key) is tuple else "board", key)
@@ -251,6 +252,14 @@ class Recorder:
         """A replay's namespace starts empty, unless it is one that an earlier series has filled."""
         self.bindings.setdefault((space, name), ABSENT if type(space) is int else self._value((space, name)))
         self.assignable.pop((space, name), None)
+
+    def expect_assignments(self, function: object) -> None:
+        """It is about to run, so the names that it assigns are the run's, even if it leaves them as they were."""
+        if isinstance(function, FunctionType):
+            space = self.key_of(function.__globals__)
+            for name in names_in(function.__code__).assigned:
+                if (space, name) in self.assignable:
+                    self.assignable[space, name] = object()
 
     def assign(self, namespace: Namespace, name: str, value: object) -> None:
         """Set a name in an earlier series' namespace, so that the next pickle sets it too."""

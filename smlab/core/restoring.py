@@ -41,10 +41,9 @@ class Restorer:
                     self._share(shared)
                     return value
                 case ["adopt", space, name]:
-                    self._share([self.namespace(space).get(name)])
+                    self._share([self.adopted(space, name)])
                 case ["patch", target, patches]:
-                    for patch in patches:
-                        mutations.apply(target, patch)
+                    self.patch(target, patches)
                 case ["bind", space, name, bound]:
                     self.namespace(space)[name] = bound
                 case ["import", space, name, module]:
@@ -54,6 +53,14 @@ class Restorer:
                 case ["refuse", space, name, reason]:
                     self.namespace(space).pop(name, None)
                     self.refused[name] = reason
+
+    def adopted(self, space: SpaceKey, name: str) -> object:
+        """What this run's own code has made under a name."""
+        return self.namespace(space).get(name)
+
+    def patch(self, target: object, patches: list[Any]) -> None:
+        for patch in patches:
+            mutations.apply(target, patch)
 
     def namespace(self, space: SpaceKey) -> Namespace:
         return vars(self._module(space))

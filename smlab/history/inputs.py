@@ -62,7 +62,11 @@ def lead_up(log: EventLog, action: Event) -> list[Event]:
     found = {event.id: event for event in [*own, action] if event.kind in (*READS, "decision")}
     root, reading = own[-1].id if own else action.id, action.kind in READS
     decided_at = next((event.time for event in [action, *own] if event.kind == "decision"), None)
-    earlier = outwards(log, action.id, -1, agent=[action.agent]) if action.agent else iter(())
+    earlier = (
+        outwards(log, action.id, -1, agent=[action.agent])
+        if action.agent and action.kind != "trigger"
+        else iter(())
+    )
     for event in itertools.islice(earlier, _MOST_EVENTS):
         if event.kind == "hello" or len(found) >= _MOST_READS:
             break
@@ -74,6 +78,8 @@ def lead_up(log: EventLog, action: Event) -> list[Event]:
         elif event.kind in (*READS, "decision"):
             found[event.id], reading = event, True
             decided_at = event.time if event.kind == "decision" else decided_at
+            if event.kind == "trigger":
+                break  # which woke it, so anything earlier belongs to another call
         elif event.kind not in ROUTINE and event.id < root and (reading or event.time < action.time):
             break  # what it read before that, it has acted on already
     return sorted(found.values())

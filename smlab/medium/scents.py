@@ -266,5 +266,5 @@ class Scents:
 def handler_identity(function: Any) -> Hashable:
     """The same for a function and for what running its cell again makes of it."""
     if inspect.isfunction(function) and "<" not in function.__qualname__:
-        return id(function.__globals__), function.__qualname__
+        return function.__module__, function.__qualname__
     return function if inspect.ismethod(function) else id(function)
