@@ -222,12 +222,14 @@ class Desk:
 
     # Agents that have joined. They take messages and results too, and have to keep answering.
 
-    def _join(self, caller: Caller, /, name: str, kind: str, promises: dict[str, str]) -> object:
+    def _join(self, caller: Caller, /, name: str, group: str, kind: str, promises: dict[str, str]) -> object:
         promises = msgspec.convert(promises, dict[str, str])
         session = self.open_session(caller)
         if self._holds(session):
             raise ValueError(f"this session has joined already, as {session.name!r}")
-        waiting = self._tell("join", _name(name), self._limits.agents, session.channel, _name(kind), promises)
+        waiting = self._tell(
+            "join", _name(name), _name(group), self._limits.agents, session.channel, _name(kind), promises
+        )
         session.guest, session.name = self._reception.guest(name), name
         params = {}
         for key, value in self._board.params.current.items():

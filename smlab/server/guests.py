@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,11 +14,11 @@ import msgspec
 from smlab.agent import Agent
 from smlab.board import Board
 from smlab.core.activities import NO_CAUSE, Call
-from smlab.core.errors import one_of, text
+from smlab.core.errors import one_of
 from smlab.core.payloads import encode
 from smlab.medium.handlers import Handler
 from smlab.medium.mail import Message
-from smlab.medium.results import AgentState
+from smlab.medium.results import AgentState, Promise
 from smlab.medium.triggers import Firing, TriggerPayload
 
 EXTENSION = "remote"
@@ -43,6 +45,12 @@ class Guest(Agent):
     """Stands on the board for an agent or a client in another process."""
 
     __smlab_any_name__ = True
+
+    def __init__(self, place: tuple[str, dict[str, str]]) -> None:
+        """`place` is its group and its promises, whose names could not all be attributes here."""
+        life = self._actor
+        life.group, promises = place
+        life.promises = {key: found for key, value in promises.items() if (found := Promise.parse(key, value))}
 
     def settle(self, claim: int, action: str, lease: float | None) -> bool:
         one_of("action", action, ("renew", "release", "complete"))
@@ -109,11 +117,13 @@ class Reception:
 
     def admit(self, name: str, most: int) -> None:
         """Say hello for a plain SBP client."""
-        self._add(name, PLAIN_KIND, {}, most)
+        self._add(name, name, PLAIN_KIND, {}, most)
 
-    def join(self, name: str, most: int, channel: str, kind: str, promises: dict[str, str]) -> list[Delivery]:
+    def join(
+        self, name: str, group: str, most: int, channel: str, kind: str, promises: dict[str, str]
+    ) -> list[Delivery]:
         """Say hello for an agent that also takes messages and results. Gives those that await it already."""
-        guest, waiting = self._add(name, kind, promises, most), list[Delivery]()
+        guest, waiting = self._add(name, group, kind, promises, most), list[Delivery]()
         life, runtime = guest._actor, self._runtime
         self._joined.add(name)
 
@@ -133,15 +143,15 @@ class Reception:
             promise.unread = chute(promise.unread, partial(fulfilled, attribute))
         return waiting
 
-    def _add(self, name: str, kind: str, promises: dict[str, str], most: int) -> Guest:
-        board, there = self._board, self._board.agents.get(text("an agent's name", name))
-        if name in self._medium.mail.groups or not isinstance(there, Guest | None):
-            raise ValueError(f"the name {name!r} belongs to one of the board's own agents; choose another")
-        cls = _guest_class(kind)
+    def _add(self, name: str, group: str, kind: str, promises: dict[str, str], most: int) -> Guest:
+        board, groups = self._board, self._medium.mail.groups
+        self._check_names(name, group)
         idle = None if name in self._causes or len(self._causes) < most else self._longest_idle(most)
         log = self._runtime.log
         first = len(log)
-        guest: Guest = board.add(cls({"name": name, "attributes": promises}))
+        guest: Guest = board.add(_guest_class(kind), name=name, place=(group, promises))
+        if group != name:
+            groups.setdefault(group, {})[name] = None
         if idle is not None:
             del self._causes[idle]
             if isinstance(board.agents.get(idle), Guest):
@@ -149,6 +159,17 @@ class Reception:
         self._causes[name] = next(event for event in range(first, len(log)) if log[event].kind == "hello")
         self._joined.discard(name)
         return guest
+
+    def _check_names(self, name: str, group: str) -> None:
+        """A newcomer may replace a remote agent, but nothing else."""
+        agents, groups = self._board._roster.agents, self._medium.mail.groups
+        for holder in (name, *groups.get(name, ()), group, *islice(groups.get(group, ()), 1)):
+            if not isinstance(agents.get(holder), Guest | None):
+                raise ValueError(f"the name {group!r} belongs to one of the board's own agents; choose another")
+        if name in groups or (group != name and group in agents):
+            raise ValueError(f"the name {group!r} cannot stand for both an agent and a group; choose another")
+        if group != name and not re.fullmatch(rf"{re.escape(group)}-[0-9]+", name):
+            raise ValueError(f"a member of {group!r} is named like '{group}-0', not {name!r}")
 
     def _longest_idle(self, most: int) -> str:
         for name in self._causes:

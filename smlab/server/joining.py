@@ -87,7 +87,12 @@ class RemoteBoard(Forwarding, Board):
             self._arrivals.put((life, seat.life, news))
 
         try:
-            seat = Seat(link, {"name": life.name, "kind": cls.__name__, "promises": promises}, arrived, arrived)
+            seat = Seat(
+                link,
+                {"name": life.name, "group": life.group, "kind": cls.__name__, "promises": promises},
+                arrived,
+                arrived,
+            )
         except BaseException:
             link.close()
             raise

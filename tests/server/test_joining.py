@@ -184,6 +184,22 @@ def test_an_agent_ends_when_the_board_removes_it_or_stays_away(serve, board):
             remote.run(30)
 
 
+def test_members_from_several_places_form_one_group(server, board):
+    class Worker(smlab.Agent):
+        async def run(self):
+            self.post_result("answer", "Number", (await self.receive()).payload + self.index)
+
+    boss = board.add(smlab.Agent, name="boss", answer="Promise(answer as Number from worker)")
+    with connect(server.url) as here, connect(server.url) as there:
+        here.add(Worker, [0]), there.add(Worker, [1])
+        with pytest.raises(ValueError, match="both an agent and a group"):
+            here.add(Worker, name="worker")
+        board.send("worker", 10)
+        here.run(), there.run()
+    assert board.groups == smlab.at(board, 0).groups == {"worker": ["worker-0", "worker-1"]}
+    assert boss.answer == 11 and smlab.check_determinism(board)
+
+
 def test_a_taken_name_is_refused(server, board):
     board.add(Echo)
     with connect(server.url) as remote, pytest.raises(ValueError, match="board's own agents"):
