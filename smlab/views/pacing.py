@@ -77,7 +77,7 @@ class Pacer:
         self._unanswered_since, self._page_interval = None, min(seconds, _SLOWEST_PAGE)
 
     def _due(self) -> float:
-        board, wait = self._board, max(self._interval, self._page_interval)
+        board, wait = self._board, max(self._interval - self._cost, self._page_interval)
         cost = self._cost * len(board.runtime.observers)  # as if each view of the board cost as much
         expected = board.driver.speed * max(self._changed_at - self._drawn_at, _GLANCE)
         if board.playing and board.now - self._drawn_time >= 0.8 * expected:  # play is keeping its pace
@@ -114,7 +114,10 @@ class Pacer:
             return
         self._armed = True
         if threading.get_ident() == self._thread:
-            self._timer = self._loop.call_later(self._interval, self._on_timer)
+            left = self._due() - time.monotonic()
+            self._timer = self._loop.call_later(
+                left if 0 < left < self._interval else self._interval, self._on_timer
+            )
         else:
             self._loop.call_soon_threadsafe(self._on_timer)
 
