@@ -97,7 +97,7 @@ def painted(cells):
 
 
 def scrubbing(events):
-    """The kernel's CPU milliseconds for each jump of a dashboard, after it has opened."""
+    """The kernel's CPU milliseconds for each jump of a dashboard. An inspected agent's `why` follows the jump."""
     view, draw = views.Dashboard(long_run(events)), random.Random(0).random
     view.focus.select("worker-7")
     with contextlib.closing(view):

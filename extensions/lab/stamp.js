@@ -2,7 +2,12 @@
 import { createHash } from "node:crypto";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 
-const files = ["package.json", ...readdirSync("src").sort().map((name) => `src/${name}`)];
+const files = [
+  "package.json",
+  ...readdirSync("src")
+    .sort()
+    .map((name) => `src/${name}`),
+];
 const hash = createHash("sha256");
 for (const file of files) hash.update(readFileSync(file, "utf8").replaceAll("\r\n", "\n"));
 writeFileSync("../prebuilt/smlab-lab/sources.sha256", `${hash.digest("hex")}\n`);

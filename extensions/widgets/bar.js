@@ -35,7 +35,12 @@ class Scrubber {
   constructor(parent, onSeek) {
     this.box = element(parent, "smlab-scrubber");
     this.activity = drawing(this.box, "0 0 1 1");
-    this.input = Object.assign(element(this.box, "", "", "input"), { type: "range", min: 0, step: "any", ariaLabel: "Time" });
+    this.input = Object.assign(element(this.box, "", "", "input"), {
+      type: "range",
+      min: 0,
+      step: "any",
+      ariaLabel: "Time",
+    });
     this.input.onpointerdown = () => (this.held = true);
     this.input.onpointerup = this.input.onpointercancel = this.input.onblur = () => (this.held = false);
     this.input.oninput = () => {
@@ -70,7 +75,9 @@ export class Bar {
     this.scrubber = new Scrubber(row, (time) => this.stopReplay() ?? this.seek(time));
     this.count = element(row, "smlab-count");
     this.live = button(row, "smlab-button smlab-live", "Now", () => this.interrupt("seek", null), "Go to now");
-    this.fork = button(row, "smlab-button", "Fork here", () => this.wait(this.fork, link.act("fork", null, FORK_PATIENCE_MS)));
+    this.fork = button(row, "smlab-button", "Fork here", () =>
+      this.wait(this.fork, link.act("fork", null, FORK_PATIENCE_MS)),
+    );
     this.boards = menu(row, "Board", ({ selectedIndex }) => link.act("switch", selectedIndex));
     this.save = button(row, "smlab-button", "Export", () => this.wait(this.save, link.save()));
     this.save.title = "Download the run as one HTML file, which needs no kernel";
@@ -95,8 +102,16 @@ export class Bar {
     this.fork.disabled = !state.forkable;
     this.fork.title = state.forkable ? "Branch the run at this time" : "Load the file with trust=True to fork it";
     this.boards.hidden = state.boards.length < 2;
-    fill(this.speed, state.speeds.map((speed) => [speed === "inf" ? "max" : `${speed}×`, speed]), state.speed);
-    fill(this.boards, state.boards.map((name, place) => [name, place]), state.board);
+    fill(
+      this.speed,
+      state.speeds.map((speed) => [speed === "inf" ? "max" : `${speed}×`, speed]),
+      state.speed,
+    );
+    fill(
+      this.boards,
+      state.boards.map((name, place) => [name, place]),
+      state.board,
+    );
     setText(this.clock, `t = ${clock(state.time)} s`);
     setText(this.count, `${state.events.toLocaleString("en")} event${state.events === 1 ? "" : "s"}`);
     this.clock.classList.toggle("smlab-behind", state.behind);
@@ -142,7 +157,7 @@ export class Bar {
   /** Play the past at the board's speed. A live board plays on from where that ends. */
   async replay(time) {
     const mine = (this.replaying = {});
-    for (let before = performance.now(); this.replaying === mine; ) {
+    for (let before = performance.now(); this.replaying === mine;) {
       if (time >= this.state.now) return this.interrupt(this.state.read_only ? "seek" : "play", null);
       await this.seek(time);
       await new Promise(requestAnimationFrame);

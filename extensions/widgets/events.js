@@ -31,7 +31,11 @@ export default class EventsPainter {
       const filled = id !== undefined;
       const cells = filled ? [`${id}`, clock(time), agent || "(notebook)", text] : ["", "", "", ""];
       cells.forEach((cell, column) => setText(row.cells[column], cell));
-      Object.assign(row, { event: id, tabIndex: filled ? 0 : -1, title: filled ? `${kind} ${topic}\n${cells[2]} ${text}` : "" });
+      Object.assign(row, {
+        event: id,
+        tabIndex: filled ? 0 : -1,
+        title: filled ? `${kind} ${topic}\n${cells[2]} ${text}` : "",
+      });
       row.ariaCurrent = filled && id === this.link.subject();
       row.classList.toggle("smlab-fault", kind === "fault" || kind === "error");
     });

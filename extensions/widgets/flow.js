@@ -15,7 +15,9 @@ const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 const isCast = (node) => node.kind === "agent" || node.kind === "group";
 
 function describe(node) {
-  const states = Object.entries(node.states).map(([state, count]) => (node.kind === "group" ? `${count} ${state}` : state));
+  const states = Object.entries(node.states).map(([state, count]) =>
+    node.kind === "group" ? `${count} ${state}` : state,
+  );
   return `${node.name}: ${states.join(", ") || (node.kind === "trail" ? "a trail" : "not an agent")}`;
 }
 
@@ -29,7 +31,8 @@ class Pen {
 
   clear(width, height) {
     const [canvas, scale] = [this.canvas, devicePixelRatio];
-    if (changed(canvas, [width, height, scale])) Object.assign(canvas, { width: width * scale, height: height * scale });
+    if (changed(canvas, [width, height, scale]))
+      Object.assign(canvas, { width: width * scale, height: height * scale });
     this.context.setTransform(scale, 0, 0, scale, (width * scale) / 2, (height * scale) / 2);
     this.context.clearRect(-width / 2, -height / 2, width, height);
   }
@@ -78,7 +81,12 @@ class Pen {
 
   text({ x, y }, text, colour, size, textAlign = "center", weight = 400) {
     const font = `${weight} ${size}px ${this.theme.font}`;
-    const context = Object.assign(this.begin(colour, 1, 5), { font, textAlign, textBaseline: "middle", lineJoin: "round" });
+    const context = Object.assign(this.begin(colour, 1, 5), {
+      font,
+      textAlign,
+      textBaseline: "middle",
+      lineJoin: "round",
+    });
     context.strokeStyle = this.theme.paper;
     context.strokeText(text, x, -y);
     context.fillText(text, x, -y);
@@ -110,7 +118,12 @@ export default class FlowPainter {
     this.pen.canvas.ariaLabel = frame.caption;
     this.pen.clear(width, height);
     this.nodes = this.place(frame, width, height);
-    this.edges = frame.edges.map(([from, to, count, heat]) => ({ from: this.nodes[from], to: this.nodes[to], count, heat }));
+    this.edges = frame.edges.map(([from, to, count, heat]) => ({
+      from: this.nodes[from],
+      to: this.nodes[to],
+      count,
+      heat,
+    }));
     if (this.edges.length <= MAX_DETAILED) this.paintArrows(frame.traffic);
     else this.paintHairlines(frame.traffic);
     for (const node of this.nodes) this.paintNode(node, frame);
@@ -123,8 +136,12 @@ export default class FlowPainter {
     const size = Math.min(16, Math.max(2, 420 / nodes.length));
     const reach = Math.min(Math.max(width / 2 - 110, width / 4), 400);
     const subject = this.link.subject();
-    return nodes.map(({ name, kind, states, x, y }) => ({
-      name, kind, states, heat: 0,
+    const seated = nodes.length > 1 ? nodes : [{ ...nodes[0], x: 0, y: 0 }];
+    return seated.map(({ name, kind, states, x, y }) => ({
+      name,
+      kind,
+      states,
+      heat: 0,
       x: x * reach,
       y: y * (height / 2 - 44),
       atSide: Math.abs(x) > 0.85,
@@ -162,7 +179,11 @@ export default class FlowPainter {
     for (const [shade, edges] of Map.groupBy(this.edges, (edge) => Math.ceil(edge.heat * SHADES))) {
       this.pen.hairlines(edges, shade ? traffic : this.theme.edge, shade ? (Math.sqrt(alpha) * shade) / SHADES : alpha);
     }
-    this.pen.hairlines(this.edges.filter(({ from, to }) => from.chosen || to.chosen), this.theme.ink, 0.9);
+    this.pen.hairlines(
+      this.edges.filter(({ from, to }) => from.chosen || to.chosen),
+      this.theme.ink,
+      0.9,
+    );
   }
 
   paintNode(node, { colours, traffic }) {
@@ -186,7 +207,14 @@ export default class FlowPainter {
     const beside = node.kind !== "trail" && node.atSide;
     const x = node.x + (beside ? Math.sign(node.x) * (node.radius + 10) : 0);
     const y = node.y + (beside ? 0 : (node.y > 0 ? 1 : -1) * (node.radius + 15));
-    this.pen.text({ x, y }, text, this.theme.ink, 13, beside ? (node.x > 0 ? "left" : "right") : "center", node.chosen ? 700 : 400);
+    this.pen.text(
+      { x, y },
+      text,
+      this.theme.ink,
+      13,
+      beside ? (node.x > 0 ? "left" : "right") : "center",
+      node.chosen ? 700 : 400,
+    );
   }
 
   seat(nodes, width, height) {
@@ -203,7 +231,9 @@ export default class FlowPainter {
   find({ clientX, clientY }) {
     const { left, top, width, height } = this.box.getBoundingClientRect();
     const gap = (x, y) => Math.hypot(clientX - left - width / 2 - x, clientY - top - height / 2 + y);
-    const [node] = this.nodes.filter(({ x, y, radius }) => gap(x, y) < radius + 4).sort((a, b) => gap(a.x, a.y) - gap(b.x, b.y));
+    const [node] = this.nodes
+      .filter(({ x, y, radius }) => gap(x, y) < radius + 4)
+      .sort((a, b) => gap(a.x, a.y) - gap(b.x, b.y));
     if (node) return { text: describe(node), subject: isCast(node) ? node.name : null };
     const edge = this.edges.find(({ xs, ys }) => xs?.some((x, step) => gap(x, ys[step]) < 9));
     return { text: edge && `${edge.from.name} → ${edge.to.name}: ${edge.count.toLocaleString("en")}` };

@@ -6,7 +6,9 @@ function paintPath(parent, points) {
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
   const [left, right, bottom, top] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
   const scale = Math.min(280 / (right - left || 1e-9), 84 / (top - bottom || 1e-9));
-  const spots = points.map(([x, y]) => `${150 + (x - (left + right) / 2) * scale} ${50 - (y - (bottom + top) / 2) * scale}`);
+  const spots = points.map(
+    ([x, y]) => `${150 + (x - (left + right) / 2) * scale} ${50 - (y - (bottom + top) / 2) * scale}`,
+  );
   const box = element(parent, "smlab-path");
   drawing(box, "0 0 300 100").setAttribute("d", `M${spots.join("L")}m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0`);
   const [x0, x1, y0, y1] = [left, right, bottom, top].map((value) => Number(value.toPrecision(3)));

@@ -7,8 +7,14 @@ class PlotPainter {
   constructor(Bokeh, root, theme, height) {
     this.box = element(root, "smlab-plot");
     this.header = new Header(this.box);
-    const figure = (this.figure = new Figure(Bokeh, this.box, { height, min_border: 6, min_border_left: 56, min_border_right: 12 }));
+    const figure = (this.figure = new Figure(Bokeh, this.box, {
+      height,
+      min_border: 6,
+      min_border_left: 56,
+      min_border_right: 12,
+    }));
     figure.styleAxes(theme);
+    figure.yAxis.axis_label = "value";
     this.layers = {
       ranges: figure.layer("patches", ["xs", "ys", "fill_color"], { fill_alpha: 0.18, line_color: null }),
       lines: figure.layer("multi_line", ["xs", "ys", "line_color"], { line_width: 1.7, line_join: "round" }),
@@ -19,7 +25,9 @@ class PlotPainter {
   async paint(frame, { title, series, low, high, summary }) {
     const pooled = series.filter(({ lows }) => lows.length);
     const outline = ({ times, lows, highs, colour }) => ({
-      xs: [...times, ...times.toReversed()], ys: [...lows, ...highs.toReversed()], fill_color: colour,
+      xs: [...times, ...times.toReversed()],
+      ys: [...lows, ...highs.toReversed()],
+      fill_color: colour,
     });
     const dots = ({ times, values, colour }) =>
       times
@@ -29,8 +37,11 @@ class PlotPainter {
     this.layers.ranges(pooled.map(outline));
     this.layers.lines(series.map(({ times, values, colour }) => ({ xs: times, ys: values, line_color: colour })));
     this.layers.dots(series.flatMap(dots));
-    this.header.show(title, series.filter(({ label }) => label).map(({ label, colour }) => [label, colour, "line"]), summary);
-    this.figure.yAxis.axis_label = title.slice(0, 16);
+    this.header.show(
+      title,
+      series.filter(({ label }) => label).map(({ label, colour }) => [label, colour, "line"]),
+      summary,
+    );
     await this.figure.show([0, 1.015 * frame.end], [low, high], `${title}: ${summary}`);
   }
 
@@ -44,7 +55,11 @@ export default class MeasuresPainter {
   static charts = true;
 
   constructor(Bokeh, root, theme, link) {
-    this.empty = element(root, "smlab-empty", "No measures yet. Each number that self.measure(name, value) logs appears here.");
+    this.empty = element(
+      root,
+      "smlab-empty",
+      "No measures yet. Each number that self.measure(name, value) logs appears here.",
+    );
     const box = element(root, "smlab-plots");
     this.note = element(root, "smlab-summary");
     this.plots = [];

@@ -26,7 +26,11 @@ class Recording {
     const moment = run.moments[this.place];
     const panels = Object.entries(moment.panels).map(([name, text]) => [name, run.texts[text]]);
     const bar = { ...run.bar, ...moment.bar, live: state.time === null, subject: state.subject, speed: state.speed };
-    const others = [["bar", bar], ["events", this.events(moment)], ["inspector", this.inspector(moment)]];
+    const others = [
+      ["bar", bar],
+      ["events", this.events(moment)],
+      ["inspector", this.inspector(moment)],
+    ];
     return [...panels, ...others.map(([name, frame]) => [name, JSON.stringify(frame)])];
   }
 

@@ -38,7 +38,12 @@ export class Params {
 
   paint(params, editable, forkable) {
     this.box.hidden = !params.length;
-    if (changed(this, params.map(({ name, kind }) => [name, kind]))) {
+    if (
+      changed(
+        this,
+        params.map(({ name, kind }) => [name, kind]),
+      )
+    ) {
       this.box.replaceChildren();
       this.controls = params.map((param) => new Param(this.box, param, this.onChange));
       this.hint = element(this.box, "smlab-hint");

@@ -61,7 +61,9 @@ export class Pager {
 export class Header {
   constructor(parent) {
     const line = (this.line = element(parent, "smlab-header"));
-    [this.title, this.legend, this.summary] = ["title", "legend", "summary"].map((name) => element(line, `smlab-${name}`));
+    [this.title, this.legend, this.summary] = ["title", "legend", "summary"].map((name) =>
+      element(line, `smlab-${name}`),
+    );
   }
 
   /** `keys` lists [label, colour, shape]; the shapes are in views.css. */
@@ -78,7 +80,7 @@ export class Header {
 
 /** Charts that are stacked share these borders and this range, so that their times line up. */
 export const BORDERS = { min_border: 4, min_border_left: 92, min_border_right: 12 };
-export const timeRange = ({ start, end }) => [start, end + (end - start) * 0.012];
+export const timeRange = ({ start, end }) => [start - (end - start) * 0.008, end + (end - start) * 0.012];
 
 /** A bare Bokeh figure whose layers are each filled from a list of rows. */
 export class Figure {

@@ -13,7 +13,8 @@ export function arc(from, to) {
   const [dx, dy] = [to.x - from.x, to.y - from.y];
   const middle = { x: from.x + dx / 2, y: from.y + dy / 2 };
   const length = Math.hypot(dx, dy) || 1;
-  const pull = from.kind === "trail" || to.kind === "trail" ? 0 : Math.min(0.2 * length, 0.7 * Math.hypot(middle.x, middle.y));
+  const pull =
+    from.kind === "trail" || to.kind === "trail" ? 0 : Math.min(0.2 * length, 0.7 * Math.hypot(middle.x, middle.y));
   const inward = along(middle, { x: 0, y: 0 }, pull);
   const bend = { x: inward.x - (ASIDE * dy) / length, y: inward.y + (ASIDE * dx) / length };
   const [start, end] = [along(from, bend, from.radius + 4), along(to, bend, to.radius + Math.min(11, to.radius))];

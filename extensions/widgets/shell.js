@@ -17,6 +17,12 @@ const SLOW_MS = 35;
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+/** Arrows and letters are for the controls. The notebook would take them as commands. */
+function keepPlainKeys(event) {
+  const forNotebook = event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
+  if (!forNotebook) event.stopPropagation();
+}
+
 function readTheme(root) {
   const style = getComputedStyle(root);
   const colours = ["ink", "faint", "edge", "grid", "paper"];
@@ -28,8 +34,9 @@ export class Shell {
   /** `link` gives the frames and takes the requests; see widget.js and offline.js. */
   constructor(parent, link) {
     this.link = link;
+    parent.classList.add("smlab-host");
     this.root = element(parent, "smlab-view");
-    this.root.dataset.lmSuppressShortcuts = "true"; // keys work the controls, and not the notebook
+    this.root.onkeydown = keepPlainKeys;
     const names = link.frames().map(([name]) => name);
     const whole = names.includes("flow") && names.includes("inspector");
     this.root.classList.toggle("smlab-dashboard", whole);
@@ -87,7 +94,9 @@ export class Shell {
     const setting = JSON.stringify([this.root.clientWidth, state.subject]);
     this.subject = state.subject;
     this.bar.paint(state);
-    const painting = [...this.panels].map(([name, panel]) => this.paintPanel(name, panel, texts.get(name), theme, setting));
+    const painting = [...this.panels].map(([name, panel]) =>
+      this.paintPanel(name, panel, texts.get(name), theme, setting),
+    );
     const painted = await Promise.all(painting);
     const hasSpace = this.panels.get("space")?.box.hidden === false;
     this.root.classList.toggle("smlab-has-space", hasSpace);

@@ -25,7 +25,7 @@ class CompletionMagics(SmlabMagics):
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
 
-        @context_matcher(identifier="smlab.magics", priority=10)
+        @context_matcher(identifier="smlab.magics", priority=10)  # type: ignore[untyped-decorator]
         def matcher(context: CompletionContext) -> Any:
             word, found = self.complete(context.text_until_cursor)
             # IPython replaces only its own idea of the word, which a hyphen ends.

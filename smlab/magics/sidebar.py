@@ -57,7 +57,7 @@ class SidebarMagics(SmlabMagics):
         if board is not self._board:
             if self._pacer is not None:
                 self._pacer.close()
-            self._board, self._pacer = board, board and Pacer(board, self._follow, _RATE)
+            self._board, self._pacer = board, None if board is None else Pacer(board, self._follow, _RATE)
         if self._comm is not None and (report := {"board": board and _summary(board)}) != self._sent:
             self._comm.send(report)
             self._sent = report

@@ -65,7 +65,8 @@ class Cast:
                 self._change(found[changes], rows.compress(changes))
 
     def _change(self, ids: Column, rows: Column) -> None:
-        names, added, cuts = self._log.names, [], []
+        names, cuts = self._log.names, []
+        added: list[tuple[float, ...]] = []
         for event, (time, code, agent, topic, _, _) in zip(ids.tolist(), rows.tolist(), strict=True):
             if (row := self._open.pop(agent, None)) is not None:
                 cuts.append((row, time))

@@ -96,7 +96,8 @@ def runs(starts: Column, counts: Column) -> Column:
     >>> runs(np.array([10, 20]), np.array([2, 3])).tolist()
     [10, 11, 20, 21, 22]
     """
-    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    offsets = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    return np.asarray(offsets + np.arange(len(offsets)))
 
 
 def _allocate(size: int, type: np.dtype[Any]) -> Column:

@@ -222,6 +222,6 @@ def _described(error: BaseException) -> Failure:
 
 def _place(filename: str) -> str:
     """A cell by its number, as IPython's tracebacks name it."""
-    shell = get_ipython()  # type: ignore[no-untyped-call]
+    shell = get_ipython()
     named = shell.compile.format_code_name(filename) if shell else None
     return " ".join(named) if named else filename

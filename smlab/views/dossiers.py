@@ -20,6 +20,7 @@ MAX_LINES = 12  # in a section
 _MAX_PATH = 200  # points
 _MAX_TURNS = 8
 _MAX_SEARCH = 200  # decisions, for those of the enclosing processes
+_TURN = {"round", "changed", "removed", "wisdom"}
 _CAUSE = re.compile(r"#(\d+)  (t=\S+)  (.*)", re.DOTALL)
 _READ = re.compile(r"(t=\S+)  (.*)", re.DOTALL)
 _OPTION = re.compile(r"([*-]) (.*) \(([^()]*)\)", re.DOTALL)
@@ -126,7 +127,7 @@ class Dossier:
         lines = []
         for event in [*self.latest(["result"], _MAX_TURNS)][::-1]:
             posted = payload_of(self._board, event)
-            if posted["type"] == "Turn" and isinstance(turn := posted["data"], dict) and "changed" in turn:
+            if posted["type"] == "Turn" and isinstance(turn := posted["data"], dict) and turn.keys() >= _TURN:
                 lines.append(Line(event.topic, detail=f"round {turn['round']}, t={event.time:g}", event=event.id))
                 changes = [Line(short(turn["wisdom"][key]), str(key), depth=1) for key in turn["changed"]]
                 lines += abridged([*changes, *(Line("removed", str(key), depth=1) for key in turn["removed"])])

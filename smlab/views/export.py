@@ -21,11 +21,13 @@ from smlab.views.cast import Cast
 from smlab.views.controls import Bar
 from smlab.views.events_scene import ROWS, row_of
 from smlab.views.focus import Focus
+from smlab.views.inspector_scene import LONG_RUN
 from smlab.views.scene import counted, require_board
 
 MOMENTS = 200
 MAX_EVENTS = 3_000  # in the table, each with its explanation
 MAX_AGENTS = 12  # that can be inspected
+_FEW = 50  # events that are explained in a long run
 _TO_A_MOMENT = ("time", "events", "params")  # the fields of the bar that change with the time
 
 
@@ -73,7 +75,7 @@ def _record(board: Board, count: int, scenes: panels.Scenes) -> dict[str, Any]:
         panels.link({"inspector": inspector}, t, subject)
         return kept(inspector.at(t))
 
-    focus, cast = Focus(board), Cast(log)
+    focus, cast, long = Focus(board), Cast(log), len(log) > LONG_RUN
     bar = Bar(focus, {})
     cast.read(range(len(log)))
     subjects = [None, *(log.names[agent] for agent in list(cast.groups)[:MAX_AGENTS])]
@@ -90,7 +92,10 @@ def _record(board: Board, count: int, scenes: panels.Scenes) -> dict[str, Any]:
                 "time": t,
                 "bar": {field: getattr(state, field) for field in _TO_A_MOMENT},
                 "panels": {name: kept(scene.at(t)) for name, scene in scenes.items()},
-                "subjects": [(subject, inspected(subject, t)) for subject in subjects],
+                "subjects": [
+                    (subject, inspected(subject, t))
+                    for subject in subjects[: 1 if long and t < board.now else None]
+                ],
             }
         )
     return {
@@ -98,7 +103,7 @@ def _record(board: Board, count: int, scenes: panels.Scenes) -> dict[str, Any]:
         "moments": moments,
         "rows": ROWS,
         "events": [row_of(board, log[event]) for event in sorted(ids)],
-        "accounts": {event: inspected(event, board.now) for event in sorted(ids)},
+        "accounts": {event: inspected(event, board.now) for event in sorted(ids)[-_FEW if long else 0 :]},
         "texts": [text.decode() for text in texts],
     }
 

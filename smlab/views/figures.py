@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 from bokeh.layouts import column
-from bokeh.models import ColumnDataSource, DataTable, LayoutDOM, PreText, TableColumn
+from bokeh.models import ColumnDataSource, LayoutDOM
+from bokeh.models.widgets import DataTable, PreText, TableColumn
 from bokeh.plotting import figure
 
 from smlab.views import palette, pictures

@@ -27,7 +27,7 @@ class Focus:
         self.subject: str | int | None = None
         self.notice = ""  # on what the last click did
         self.failure: tuple[BaseException, int] | None = None  # on show, and the step count when it came
-        self.reported: BaseException | None = None  # the last error of play that was put on show
+        self.reported = board.driver.play_error  # the last error of play that is no longer news
         self.family = [board]  # and its forks that were made from a view
         self.on_switch: Callable[[Board], object] = lambda board: None
         self.followers: list[Follower] = []
@@ -69,6 +69,7 @@ class Focus:
         self.on_switch(board)
         for follower in self.followers[:]:
             follower.refocus(other)
+        self.board.runtime.notify()  # for observers that follow the current board
 
     def changed(self) -> None:
         for follower in self.followers[:]:

@@ -20,7 +20,7 @@ from smlab.views.reprs import variables
 from smlab.views.scene import Scene
 
 _MAX_SEARCH = 1 << 14  # events, for the latest action of anybody
-_MAX_UNASKED = 20_000  # events; in a longer run an explanation can take a while, so it waits for a click
+LONG_RUN = 20_000  # events, past which an explanation can take a while, and so is not made unasked
 
 
 class InspectorFrame(msgspec.Struct):
@@ -102,7 +102,7 @@ class InspectorScene(Scene[InspectorFrame]):
             brief = [
                 Section("Latest action", [Line(sentence(self.board, event), f"t={event.time:g}", event=event.id)])
             ]
-            sections += brief if stop > _MAX_UNASKED else self._why("Latest action", event)
+            sections += brief if stop > LONG_RUN else self._why("Latest action", event)
         return InspectorFrame(t, "Inspector", "click an agent or an event", sections)
 
     def _agent(self, name: str, t: float) -> InspectorFrame:

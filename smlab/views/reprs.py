@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import reprlib
 from collections import Counter
 from collections.abc import Callable
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from smlab.history.explanations import Explanation
     from smlab.views.dossiers import Line
 
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
 _brief.maxdict = 8
@@ -109,8 +111,11 @@ def diff_html(diff: Diff) -> str:
 
 
 def variables(agent: Agent) -> list[tuple[str, str]]:
-    """The agent's own public attributes, each with a brief repr."""
-    return [(key, _brief.repr(value)) for key, value in vars(agent).items() if key not in MEMBERS and key[0] != "_"]
+    """The agent's own public attributes, and a process's state, each with a brief repr that has no address."""
+    values = {key: value for key, value in vars(agent).items() if key not in MEMBERS and key[0] != "_"}
+    if type(agent).__module__.startswith("smlab.") and type(agent) is not Agent:  # a paradigm's own workings
+        values = {key: getattr(agent, key) for key in ("state", "agent") if hasattr(agent, key)}
+    return [(key, _ADDRESS.sub("", _brief.repr(value))) for key, value in values.items()]
 
 
 # By the names of their classes, whose modules may be slow to load.

@@ -18,6 +18,8 @@ _BULK = 1 << 16  # and at once, where there is no hurry
 class Scene(abc.ABC, Generic[F]):
     """Works out what to draw at a time, from the log alone. Each event is read once, whatever times are asked."""
 
+    _cursor: int  # how many events have been read
+
     def __init__(self, board: Board) -> None:
         self.board, self._log = require_board(board), board.runtime.log
         self._restart()

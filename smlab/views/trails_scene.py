@@ -23,7 +23,7 @@ from smlab.views.stretches import Signal, Stretches
 MAX_TRAILS = 6  # unless they are named
 MAX_CURVES = 250  # on one chart
 _MAX_THRESHOLDS = 5  # on one chart, and extra charts for one trail
-_MAX_TAILS = 100
+_MAX_TAILS = 60
 _BARELY_FADED = 0.8  # pheromones that are completed at this share of their level are stubs, and get tails
 _TAIL = 0.5  # of the window
 _POINTS = np.linspace(0, 1, 20)

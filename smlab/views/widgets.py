@@ -16,6 +16,7 @@ from smlab.core.errors import number
 from smlab.views import assets, panels, pictures
 from smlab.views.controls import Bar, Ranges, act, attempt
 from smlab.views.focus import Focus, focus_of
+from smlab.views.inspector_scene import LONG_RUN
 from smlab.views.pacing import Pacer
 from smlab.views.timeline_scene import TimelineScene
 
@@ -27,6 +28,7 @@ _READING = 0.015  # real seconds that one frame may spend on the log
 _READING_AT_REST = 0.3
 _LEISURE = {"inspector": 0.4, "events": 0.25, "measures": 0.2}  # seconds between frames in play: these are read
 _LEISURE_SHARE = 0.05  # of real time, at most
+_HOLD = 0.1  # seconds that the scrubber must rest in a long run before the inspector follows it
 
 
 class View(anywidget.AnyWidget):
@@ -40,7 +42,7 @@ class View(anywidget.AnyWidget):
     _frames = traitlets.Dict().tag(sync=True)  # the latest, as JSON, which a page that reloads gets too
     controls = traitlets.Bool(True).tag(sync=True)
     _library_sent: ClassVar[bool] = False
-    _rate: ClassVar[float] = 50  # frames a second, at most
+    _rate: ClassVar[float] = 60  # frames a second, at most
 
     def __init__(
         self,
@@ -62,6 +64,11 @@ class View(anywidget.AnyWidget):
         super().__init__(_esm=assets.module(), _css=assets.styles(), _frames=frames, controls=bool(controls))
         self._follow()
         self.on_msg(self._on_message)
+
+    def _attach(self, focus: Focus) -> None:
+        self.focus, self._bar, self._subject = focus, Bar(focus, self._ranges), focus.subject
+        self._time, self._held_until = focus.time, 0.0
+        self._fresh: dict[str, tuple[float, float]] = {}  # each panel's time, and how long play may leave it
 
     @property
     def board(self) -> Board:
@@ -116,7 +123,9 @@ class View(anywidget.AnyWidget):
         lanes = self.scenes.get("timeline")
         if isinstance(lanes, TimelineScene) and isinstance(focus.subject, str) and focus.subject != self._subject:
             lanes.adjust(agent=focus.subject)
-        self._subject, self._fresh = focus.subject, {}
+        scrubbed = focus.time not in (None, self._time) and focus.subject == self._subject is not None
+        self._held_until = time.monotonic() + _HOLD if scrubbed and len(self.board.runtime.log) > LONG_RUN else 0
+        self._subject, self._time, self._fresh = focus.subject, focus.time, {}
         self._pacer.hurry()
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
@@ -128,10 +137,6 @@ class View(anywidget.AnyWidget):
         if not self.scenes.keys() & pictures.PANELS:
             return data, {}
         return data | {"image/png": base64.b64encode(self.png()).decode()}, {"image/png": {"width": pictures.WIDTH}}
-
-    def _attach(self, focus: Focus) -> None:
-        self.focus, self._bar, self._subject = focus, Bar(focus, self._ranges), focus.subject
-        self._fresh: dict[str, tuple[float, float]] = {}  # each panel's time, and how long play may leave it
 
     def _follow(self) -> None:
         self.focus.followers.append(self)
@@ -151,14 +156,16 @@ class View(anywidget.AnyWidget):
         self._pacer.expect_answer()
         if self.scenes and not View._library_sent and time.monotonic() - self._made_at > _PAGE_START:
             self._send_library()  # the page's request may be stuck behind the cell that runs the board
-        return behind
+        return behind or self._held_until > 0
 
     def _render(self, t: float, behind: bool, last: dict[str, bytes]) -> dict[str, bytes]:
         frames, now = {"bar": panels.encode(self._bar.frame(t, behind))}, time.monotonic()
+        self._held_until = self._held_until if now < self._held_until else 0
         panels.link(self.scenes, t, self.focus.subject)
         for name, scene in self.scenes.items():
             drawn, until = self._fresh.get(name, (math.nan, 0))
-            if (drawn == t == self.focus.time) or (self.board.playing and now < until):  # the past stays as it is
+            settled = drawn == t == self.focus.time  # the past stays as it is
+            if settled or (self.board.playing and now < until) or (name == "inspector" and self._held_until):
                 frames[name] = last[name]
             else:
                 began, frames[name] = time.monotonic(), panels.encode(scene.frame(t))

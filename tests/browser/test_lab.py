@@ -183,7 +183,7 @@ board.add(Fragile, name=MARKUP)""",
         expect(view.get_by_role("tooltip")).to_have_text(f"{MARKUP}: error")
         seat.click()
         expect(view.locator(".smlab-inspector .smlab-title")).to_have_text(MARKUP)
-        view.locator(".smlab-timeline .smlab-figure").hover(position={"x": 94, "y": 12})  # the emit at t = 0
+        view.locator(".smlab-timeline .smlab-figure").hover(position={"x": 96, "y": 12})  # the emit at t = 0
         expect(page.locator(".bk-tooltip-content")).to_contain_text(f"emit {MARKUP}")
         page.mouse.down()
         page.mouse.up()

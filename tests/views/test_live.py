@@ -199,6 +199,21 @@ def test_one_scrubber_moves_every_view_of_the_board_and_steps_through_the_past()
         view.close()
 
 
+def test_in_a_long_run_the_inspector_follows_once_the_scrubber_rests():
+    async def scrub():
+        board = busy_board()
+        board.run(1500)
+        view = views.Dashboard(board)
+        click(view, "select", "chatter-0")
+        click(view, "seek", 100)
+        assert shown(view, "flow")["time"] == 100
+        await until(lambda: shown(view, "inspector")["time"] == 100)
+        await until(lambda: not any(map(_is_views, asyncio.get_running_loop()._scheduled)))
+        view.close()
+
+    asyncio.run(scrub())
+
+
 def test_sliders_are_journalled_and_a_fork_takes_the_views_with_it():
     class Reader(smlab.Agent):
         @smlab.every(1)

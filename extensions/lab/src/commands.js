@@ -19,7 +19,10 @@ async function newNotebook(app, cwd) {
   const panel = await app.commands.execute("notebook:create-new", { cwd, kernelName: KERNEL });
   await panel.context.ready;
   const { sharedModel } = panel.model;
-  sharedModel.insertCells(0, CELLS.map((source) => ({ cell_type: "code", source, metadata: { trusted: true } })));
+  sharedModel.insertCells(
+    0,
+    CELLS.map((source) => ({ cell_type: "code", source, metadata: { trusted: true } })),
+  );
   panel.content.activeCellIndex = 0;
   return panel;
 }

@@ -36,7 +36,8 @@ export class Line {
 async function hasSmlab(kernel) {
   try {
     if ((await kernel.info).language_info.name !== "python") return false;
-    const { content } = await kernel.requestExecute({ code: "", silent: true, user_expressions: { loaded: LOADED } }).done;
+    const { content } = await kernel.requestExecute({ code: "", silent: true, user_expressions: { loaded: LOADED } })
+      .done;
     return content.user_expressions?.loaded?.data?.["text/plain"] === "True";
   } catch {
     return false; // the kernel went away meanwhile

@@ -21,7 +21,9 @@ export class BoardPanel extends Widget {
     notebooks.currentChanged.connect(() => this.follow());
     notebooks.widgetAdded.connect((_, { sessionContext }) => {
       sessionContext.kernelChanged.connect(() => this.follow());
-      sessionContext.statusChanged.connect((_, status) => status.endsWith("starting") && this.isCurrent(sessionContext) && this.line.hangUp());
+      sessionContext.statusChanged.connect(
+        (_, status) => status.endsWith("starting") && this.isCurrent(sessionContext) && this.line.hangUp(),
+      );
     });
     NotebookActions.executed.connect(() => this.follow());
   }
