@@ -187,6 +187,12 @@ def test_a_metric_may_fork_its_board_or_run_it_further(sweep, walk):
     assert result.open(0).now == 2
 
 
+def test_a_param_that_only_a_metric_or_stop_when_reads_has_an_effect(sweep, walk):
+    judges = {"metrics": {"cost": lambda b: b.now * b.params["price"]}, "stop_when": lambda b: b.params["hurry"]}
+    costs = sweep(walk, {"distance": 1, "hurry": [False, True], "price": [1, 2]}, **judges).compare("cost")["mean"]
+    assert costs.tolist() == pytest.approx([costs.iloc[0], 2 * costs.iloc[0], 0, 0])
+
+
 def test_what_has_no_effect_is_reported(sweep, walk):
     with pytest.warns(SmlabWarning, match="nothing read the swept param 'speed'"):
         sweep(walk, {"distance": [1], "speed": [1, 2]})
