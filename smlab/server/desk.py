@@ -9,7 +9,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -52,6 +52,12 @@ class Caller:
     shallow: bool = False  # whether its body has too few brackets to be nested too deeply
 
 
+class Subscription(NamedTuple):
+    session_id: str
+    agent: str
+    scent_id: str
+
+
 class Desk:
     """Runs on the server's loop."""
 
@@ -82,6 +88,24 @@ class Desk:
             self._reception.outlet = None
             if self._reception.has_sessions:
                 self._tell("clear")
+
+    def subscriptions(self) -> list[Subscription]:
+        """Those of plain clients."""
+        with self._runtime.lock:
+            return [
+                Subscription(session.id, relay.actor.name, scent_id)
+                for session in self.sessions.by_id.values()
+                if session.guest is None
+                for scent_id, relay in self._reception.channels.get(session.channel, {}).items()
+            ]
+
+    def resume(self, subscriptions: list[Subscription]) -> None:
+        """Take up an earlier server's, since the reference client reconnects without subscribing again."""
+        with self._runtime.lock:
+            for session_id, agent, scent_id in subscriptions:
+                with contextlib.suppress(SbpError, ValueError):  # its name is taken, or the limits are lower
+                    channel = self.sessions.open(session_id, None).channel
+                    self._tell("subscribe", self._admit(agent), channel, scent_id, False)
 
     def _deliver(self, channel: str, delivery: Delivery) -> None:
         (self.webhooks if is_webhook(channel) else self.sessions).post(channel, delivery)

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Self
+from weakref import WeakKeyDictionary
 
 from smlab.board import Board
 from smlab.core.errors import text, texts, whole
@@ -25,10 +26,13 @@ if TYPE_CHECKING:
     import uvicorn
     from starlette.applications import Starlette
 
+    from smlab.server.desk import Subscription
+
 FilePath = str | os.PathLike[str]
 _TOKEN = re.compile(r"[\w.~-]+", re.ASCII)
 _IDLE_CONNECTION = 75  # seconds; longer than clients keep one, so that they never write to one that is closing
 _servers: dict[Board, Server] = {}
+_left_over: WeakKeyDictionary[Board, tuple[str, list[Subscription]]] = WeakKeyDictionary()  # by a closed server
 
 
 def serve(
@@ -86,7 +90,7 @@ def serve(
     listener = _listen(host, port)
     if earlier is not None:
         earlier.close()
-    return Server(board, listener, config, token or secrets.token_urlsafe(32), hosts, hooks, known, limits)
+    return Server(board, listener, config, str(token or secrets.token_urlsafe(32)), hosts, hooks, known, limits)
 
 
 def server_of(board: Board) -> Server | None:
@@ -175,6 +179,9 @@ class Server:
             ending.callback(keeper.close)
             self._desk = Desk(board, keeper, limits, webhooks, self._loop)
             ending.callback(self._desk.release)
+            earlier_url, subscriptions = _left_over.pop(board, ("", []))
+            self._desk.resume(subscriptions if earlier_url == self.url else [])
+            ending.callback(lambda: _left_over.update({board: (self.url, self._desk.subscriptions())}))
             guard = Guard(token, (*hosts, shown), loopback)
             self.application: Starlette = config.loaded_app
             config.loaded_app = Service(self._desk, limits, classes).install(self.application, guard)

@@ -51,6 +51,21 @@ def test_two_subscriptions_at_once_share_its_one_stream(server, board):
     assert asyncio.run(main()) == ["a", "b"]
 
 
+def test_its_subscription_outlasts_a_restart_at_the_same_url(serve, server, board):
+    async def main():
+        heard = asyncio.Queue()
+        async with sbp.AsyncSbpClient(server.url) as client:
+            await client.register_scent("s", sbp.exists("a", "x"))
+            await client.subscribe("s", heard.put)
+            board.emit("a", "x", payload={"n": 1})
+            await asyncio.wait_for(heard.get(), 20)
+            serve(board, server.port, token=server.token)
+            board.emit("a", "x", payload={"n": 2})
+            return await asyncio.wait_for(heard.get(), 20)
+
+    assert len(asyncio.run(main()).context_pheromones) == 2 and smlab.check_determinism(board)
+
+
 @pytest.mark.parametrize("clock", ["wall", "simulated"])
 def test_its_agent_is_in_the_flow_graph_in_why_and_in_a_replay(serve, clock, tmp_path):
     class Boss(smlab.Agent):
