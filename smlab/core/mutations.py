@@ -131,7 +131,7 @@ def _shallow(inner: Any) -> Any:
 
 
 def _same(value: Any, old: Any) -> bool:
-    new = value if type(value) is dict else contents(value)
+    new: Any = value if type(value) is dict else contents(value)
     if type(old) is int:
         return len(new) == old
     if len(new) != len(old):

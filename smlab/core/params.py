@@ -11,8 +11,8 @@ from smlab.core.errors import text, unknown
 class Params(Mapping[str, Any]):
     """A read-only mapping that notes which names the run has read, so a change to an unread one can be reported."""
 
-    def __init__(self, in_run: Callable[[], bool]) -> None:
-        self._in_run = in_run
+    def __init__(self, counts_reads: Callable[[], bool]) -> None:
+        self.counts_reads = counts_reads  # whether the caller is part of the run
         self.current: dict[str, Any] = {}  # for looking, which is not a read
         self.read: set[str] = set()
         self.unread: dict[str, float] = {}  # changed since last read, and when to say so
@@ -26,7 +26,7 @@ class Params(Mapping[str, Any]):
         return self.get(name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        if (name not in self.read or name in self.unread) and self._in_run():
+        if (name not in self.read or name in self.unread) and self.counts_reads():
             self.read.add(name)
             self.unread.pop(name, None)
         return self.current.get(name, default)

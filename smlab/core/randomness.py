@@ -17,7 +17,7 @@ class Randomness:
     @contextlib.contextmanager
     def watched(self, alone: Callable[[], object] = lambda: True) -> Iterator[None]:
         """Warn, once, if the block draws. `alone` says that no other thread is likely to be drawing."""
-        before = not self.drawn and alone() and _states()
+        before = _states() if not self.drawn and alone() else None
         yield
         if before and alone() and _states()[: len(before)] != before:
             self.drawn = True

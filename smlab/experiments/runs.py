@@ -55,7 +55,7 @@ def perform(job: Job) -> tuple[int, Outcome]:
     outcome = Outcome()
     with _one_at_a_time, _silenced() as warned:
         run = Run(job.plan, job.variant, job.seed)
-        run.board.params._in_run = lambda: True  # here, a read by a metric or by stop_when has an effect too
+        run.board.params.counts_reads = lambda: True  # here, a read by a metric or by stop_when has an effect too
         # Dask's own threads draw from the global random, for which the run would be blamed.
         run.board.runtime.randomness.drawn = threading.current_thread() is not threading.main_thread()
         try:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from heapq import heapify, heappop, heappush
@@ -32,6 +32,7 @@ ACTIONS = {
 _WEAK = 0.05  # a new pheromone is looked at again when one this weak would evaporate
 REMEMBERED = 1_000  # evaporated pheromones that a sniff can still ask for
 MAX_REMEMBERED_PAYLOAD = 4_096  # bytes; one with more is forgotten at once
+_one_copy = functools.lru_cache(2048)(str)  # sys.intern never frees, on Python 3.12
 
 
 class Pheromones:
@@ -107,7 +108,7 @@ class Pheromones:
         else:
             if not (trail.isascii() and type.isascii()):  # the caller's quick check lets bad Unicode through
                 trail, type = text("trail", trail), text("type", type)
-            trail, type = sys.intern(trail), sys.intern(type)  # fewer copies to keep, and to fetch at each merge
+            trail, type = _one_copy(trail), _one_copy(type)  # fewer copies to keep, and to fetch at each merge
             action, previous, frozen = "created", None, self._runtime.codec.freeze(payload)
             serial, stored = next(self._serials), Raw(identity if frozen == identity else frozen)
             pheromone = Pheromone(
