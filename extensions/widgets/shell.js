@@ -78,7 +78,8 @@ export class Shell {
         await new Promise(requestAnimationFrame); // in which Bokeh draws; a hidden page waits here
         await sleep(0);
         const took = performance.now() - began;
-        this.link.painted(Math.min(took, this.took ?? 0));
+        const usual = Math.min(took, this.took ?? 0);
+        this.link.painted(usual > SLOW_MS ? 2 * usual : usual); // slow frames leave half the page's time to the notebook
         this.took = took;
         if (took > SLOW_MS) await sleep(Math.min(took / 3, 100));
       }

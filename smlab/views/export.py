@@ -21,13 +21,13 @@ from smlab.views.cast import Cast
 from smlab.views.controls import Bar
 from smlab.views.events_scene import ROWS, row_of
 from smlab.views.focus import Focus
-from smlab.views.inspector_scene import LONG_RUN
+from smlab.views.inspector_scene import InspectorScene
 from smlab.views.scene import counted, require_board
 
 MOMENTS = 200
 MAX_EVENTS = 3_000  # in the table, each with its explanation
 MAX_AGENTS = 12  # that can be inspected
-_FEW = 50  # events that are explained in a long run
+_FEW = 50  # events that are explained where there are more, since each explanation may take a while
 _TO_A_MOMENT = ("time", "events", "params")  # the fields of the bar that change with the time
 
 
@@ -66,44 +66,42 @@ def page(board: Board, scenes: panels.Scenes, moments: int = MOMENTS) -> str:
 def _record(board: Board, count: int, scenes: panels.Scenes) -> dict[str, Any]:
     """What offline.js plays. Each distinct frame is kept once, in `texts`."""
     log, texts = board.runtime.log, dict[bytes, int]()
-    inspector, _ = scenes.pop("inspector"), scenes.pop("events")
+    del scenes["inspector"], scenes["events"]
+    focus, cast, inspector, complete = Focus(board), Cast(log), InspectorScene(board), len(log) <= MAX_EVENTS
+    bar, times = Bar(focus, {}), np.unique(np.linspace(0, board.now, count)).tolist()
+    inspector.shows_variables = False  # which may hold secrets, and the file is for sharing
 
     def kept(frame: object) -> int:
         return texts.setdefault(panels.encode(frame), len(texts))
 
-    def inspected(subject: str | int | None, t: float) -> int:
-        panels.link({"inspector": inspector}, t, subject)
+    def inspected(subject: str | int | None, t: float, explains: bool) -> int:
+        inspector.subject, inspector.explains = subject, explains or complete
         return kept(inspector.at(t))
 
-    focus, cast, long = Focus(board), Cast(log), len(log) > LONG_RUN
-    bar = Bar(focus, {})
-    cast.read(range(len(log)))
-    subjects = [None, *(log.names[agent] for agent in list(cast.groups)[:MAX_AGENTS])]
     for scene in scenes.values():
         scene.at()  # so that the agents are seated with all their traffic known
-    moments, ids = [], set(range(len(log)) if len(log) <= MAX_EVENTS else ())
-    for t in np.unique(np.linspace(0, board.now, count)).tolist():
+    moments: list[dict[str, Any]] = []
+    ids = set(range(len(log)) if complete else ())
+    for t in times:
         focus.time = t
         state = bar.frame(t)
         ids.update(range(state.events)[-max(ROWS, MAX_EVENTS // count) :])
         panels.link(scenes, t, None)
+        frames = {name: kept(scene.at(t)) for name, scene in scenes.items()}
         moments.append(
-            {
-                "time": t,
-                "bar": {field: getattr(state, field) for field in _TO_A_MOMENT},
-                "panels": {name: kept(scene.at(t)) for name, scene in scenes.items()},
-                "subjects": [
-                    (subject, inspected(subject, t))
-                    for subject in subjects[: 1 if long and t < board.now else None]
-                ],
-            }
+            {"time": t, "bar": {field: getattr(state, field) for field in _TO_A_MOMENT}, "panels": frames}
         )
+    cast.read(range(len(log)))
+    for subject in [None, *(log.names[agent] for agent in list(cast.groups)[:MAX_AGENTS])]:
+        for t, moment in zip(times, moments, strict=True):
+            moment.setdefault("subjects", []).append((subject, inspected(subject, t, t == board.now)))
+    explained = set(sorted(ids)[-_FEW:])
     return {
         "bar": msgspec.structs.replace(state, read_only=True, forkable=False, playing=False),
         "moments": moments,
         "rows": ROWS,
         "events": [row_of(board, log[event]) for event in sorted(ids)],
-        "accounts": {event: inspected(event, board.now) for event in sorted(ids)[-_FEW if long else 0 :]},
+        "accounts": {event: inspected(event, board.now, event in explained) for event in sorted(ids)},
         "texts": [text.decode() for text in texts],
     }
 

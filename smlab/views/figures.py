@@ -15,7 +15,7 @@ from bokeh.plotting import figure
 
 from smlab.views import palette, pictures
 from smlab.views.events_scene import EventsFrame, Row
-from smlab.views.flow_scene import FlowFrame
+from smlab.views.flow_scene import FlowFrame, Node
 from smlab.views.measures_scene import MeasuresFrame
 from smlab.views.panels import Scenes
 from smlab.views.timeline_scene import TimelineFrame
@@ -23,12 +23,15 @@ from smlab.views.trails_scene import TrailsFrame
 
 _MARKERS = {"trail": "diamond", "outside": "square"}
 _MAX_LABELS = 48
+_TEXTS = ("inspector", "events")  # drawn only when alone
 
 
 def of(scenes: Scenes, frames: dict[str, Any]) -> LayoutDOM:
     """One figure, or a column if there are several."""
     made = []
     for name, frame in frames.items():
+        if name in _TEXTS and len(frames) > 1:
+            continue
         own = getattr(scenes[name], "figure", None)
         made += [own(frame)] if own else _figures(frame)
     if not made:
@@ -63,6 +66,7 @@ def _flow(frame: FlowFrame) -> list[Any]:
     plot = _figure(
         title, height, x_range=(0, pictures.WIDTH), y_range=(height, 0), x_axis_type=None, y_axis_type=None
     )
+    plot.update(frame_width=pictures.WIDTH, frame_height=height, outline_line_color=None)  # a unit is a pixel
     centres, radii, routes = pictures.lay_out_flow(frame)
     widths = [width for _, _, width in routes]
     plot.multi_line(
@@ -86,7 +90,7 @@ def _flow(frame: FlowFrame) -> list[Any]:
             "x": [centre.real for centre in centres],
             "y": [centre.imag for centre in centres],
             "size": [2 * radius for radius in radii],
-            "above": [-radius - 9 for radius in radii],
+            "offset": [(radius + 9) * _label_side(node) for radius, node in zip(radii, frame.nodes, strict=True)],
             "name": [node.name for node in frame.nodes],
             "marker": [_MARKERS.get(node.kind, "circle") for node in frame.nodes],
             "state": states,
@@ -95,8 +99,13 @@ def _flow(frame: FlowFrame) -> list[Any]:
     )
     plot.scatter("x", "y", size="size", marker="marker", color="colour", legend_field="state", source=nodes)
     if len(frame.nodes) <= _MAX_LABELS:
-        plot.text("x", "y", "name", y_offset="above", anchor="center", text_font_size="12px", source=nodes)
+        plot.text("x", "y", "name", y_offset="offset", anchor="center", text_font_size="12px", source=nodes)
     return [plot]
+
+
+def _label_side(node: Node) -> int:
+    """Outwards, except at the sides, where a loop may be there. Down is positive."""
+    return -1 if (node.y >= 0) != (abs(node.x) > pictures.SIDE) else 1
 
 
 @_figures.register

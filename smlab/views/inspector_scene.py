@@ -56,6 +56,8 @@ class InspectorScene(Scene[InspectorFrame]):
 
     def __init__(self, board: Board, subject: str | int | None = None) -> None:
         self.subject = subject
+        self.shows_variables = True
+        self.explains = True  # or else it says only what was done
         super().__init__(board)
 
     def _forget(self) -> None:
@@ -98,11 +100,8 @@ class InspectorScene(Scene[InspectorFrame]):
         recent = self._log.rows(first := max(0, stop - _MAX_SEARCH), stop)["kind"]
         found = np.flatnonzero(np.isin(recent, [self._log.symbols[kind] for kind in self._actions()]))
         sections = [Section("Unmet promises", abridged(unmet))]
-        for event in (self._log[first + place] for place in found[-1:].tolist()):
-            brief = [
-                Section("Latest action", [Line(sentence(self.board, event), f"t={event.time:g}", event=event.id)])
-            ]
-            sections += brief if stop > LONG_RUN else self._why("Latest action", event)
+        for place in found[-1:].tolist():
+            sections += self._why("Latest action", self._log[first + place], brief=stop > LONG_RUN)
         return InspectorFrame(t, "Inspector", "click an agent or an event", sections)
 
     def _agent(self, name: str, t: float) -> InspectorFrame:
@@ -119,7 +118,8 @@ class InspectorScene(Scene[InspectorFrame]):
         dossier.open(self._stop(t))
         claims = self._cast.held(code, t)
         held = zip(claims["trail"].tolist(), claims["start"].tolist(), claims["event"].tolist(), strict=True)
-        live = self.board.agents.get(name) if t == self.board.now and not self.board.is_past else None
+        present = self.shows_variables and t == self.board.now and not self.board.is_past
+        live = self.board.agents.get(name) if present else None
         sections = [
             Section("Unmet promises", abridged(self._unmet(name, t))),
             *(dossier.decisions(), dossier.awareness(), dossier.wisdom()),
@@ -141,7 +141,9 @@ class InspectorScene(Scene[InspectorFrame]):
             if each.met > t
         ]
 
-    def _why(self, heading: str, event: Event) -> list[Section]:
+    def _why(self, heading: str, event: Event, brief: bool = False) -> list[Section]:
+        if brief or not self.explains:
+            return [Section(heading, [Line(sentence(self.board, event), f"t={event.time:g}", event=event.id)])]
         if event.id not in self._accounts:
             self._accounts = {event.id: account(Explanation(self.board, event))}
         headline, sections = self._accounts[event.id]

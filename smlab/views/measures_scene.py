@@ -16,6 +16,7 @@ from smlab.views.scene import Scene, counted
 
 MAX_MEASURES = 6  # unless they are named
 _MAX_POINTS = 200  # of a series, which has up to twice as many slots
+_HUGE = 1e300  # a run that diverges is drawn at this, where sums and scales still work
 _number = msgspec.msgpack.Decoder(float | bool).decode
 
 
@@ -82,7 +83,7 @@ class MeasuresScene(Scene[MeasuresFrame]):
                 )
                 if name not in self._points:
                     self._points[name], self._authors[name] = Table(time="f8", agent="i4", value="f8"), {}
-                self._points[name].append(time=times, agent=agents, value=values[part])
+                self._points[name].append(time=times, agent=agents, value=values[part].clip(-_HUGE, _HUGE))
                 for first in np.sort(np.unique(agents, return_index=True)[1]).tolist():
                     self._authors[name].setdefault(int(agents[first]), float(times[first]))
 
@@ -112,7 +113,7 @@ class MeasuresScene(Scene[MeasuresFrame]):
             series = [_series(label, colours[place % len(colours)], times, values, t, pooled=len(authors) > 1)]
         low = min(min(each.lows or each.values) for each in series)
         high = max(max(each.highs or each.values) for each in series)
-        margin = high / 12 - low / 12 or abs(high) / 10 or 1
+        margin = max((high - low) / 12 or abs(high) / 10 or 1, 1 / _HUGE)
         summary = f"latest {values[-1]:,.5g}, {counted(len(values), 'point')}"
         return Plot(name, series, low - margin, high + margin, summary)
 
@@ -132,6 +133,5 @@ def _series(label: str, colour: str, times: Column, values: Column, t: float, po
     starts = starts[starts < len(times)]
     counts = np.diff(starts, append=len(times))
     lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-    with np.errstate(over="ignore"):
-        means = (np.add.reduceat(values, starts) / counts).clip(lows, highs)
+    means = np.add.reduceat(values, starts) / counts
     return Series(label, colour, times[starts + counts - 1].tolist(), means.tolist(), lows.tolist(), highs.tolist())

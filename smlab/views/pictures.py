@@ -14,12 +14,12 @@ from smlab.views.sheet import EDGE, FAINT, GRID, WIDTH, Point, Sheet, shortened,
 from smlab.views.timeline_scene import TimelineFrame
 from smlab.views.trails_scene import Chart, TrailsFrame
 
-__all__ = ["FLOW_HEIGHT", "PANELS", "WIDTH", "lay_out_flow", "of"]
+__all__ = ["FLOW_HEIGHT", "PANELS", "SIDE", "WIDTH", "lay_out_flow", "of"]
 
 FLOW_HEIGHT = 340
 _MAX_LABELS = 48
 _CENTRE = WIDTH / 2 + 182j
-_SIDE = 0.85  # a node further out than this has its label beside it
+SIDE = 0.85  # a node further out than this has its label beside it
 _LEFT, _RIGHT, _CHART, _LANE, _AXIS = 84, WIDTH - 16, 150, 24, 42
 
 Axis = tuple[float, float]  # the times at its ends
@@ -79,7 +79,7 @@ def _arc(start: Point, end: Point, start_radius: float, end_radius: float, bowed
 
 def _loop(node: Node, centre: Point, radius: float) -> list[Point]:
     """On the outer side that the node's label leaves free."""
-    away = (-1j if node.y >= 0 else 1j) if abs(node.x) > _SIDE else math.copysign(1, node.x)
+    away = (-1j if node.y >= 0 else 1j) if abs(node.x) > SIDE else math.copysign(1, node.x)
     return [centre + away * (radius + 14 - 15 * 1j ** (0.55 + step / 9)) for step in range(25)]
 
 
@@ -96,7 +96,7 @@ def _node(sheet: Sheet, node: Node, centre: Point, radius: float, colours: dict[
         sheet.shape([centre + radius * turn * 1j**quarter for quarter in range(4)], FAINT)
     if not labelled:
         return
-    if node.kind != "trail" and abs(node.x) > _SIDE:
+    if node.kind != "trail" and abs(node.x) > SIDE:
         sheet.text(centre + math.copysign(radius + 6, node.x), shortened(node.name), "lm" if node.x > 0 else "rm")
     else:
         sheet.text(centre + (radius + 11) * (-1j if node.y > 0 else 1j), shortened(node.name), "mm")

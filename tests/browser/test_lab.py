@@ -90,6 +90,10 @@ def test_three_views_of_a_board_that_starts_empty_share_one_bar(open_lab):
     lab.until(lambda: shown_time(flow) > now)
     button(flow, "Pause").click()
 
+    lab.ask("len(board.add(smlab.Agent, n=30))")
+    button(timeline, "Later agents").click()
+    expect(timeline).to_contain_text("25 to 32 of 32 agents")
+
     light = [lab.pixels(view) for view in views]
     lab.do("apputils:change-theme", theme="JupyterLab Dark")
     expect(flow).to_have_css("background-color", "rgb(17, 17, 17)")

@@ -27,7 +27,7 @@ def exported(board, path, **options):
 
 def test_each_moment_is_the_dashboards_own_and_the_run_is_untouched(tmp_path):
     board = smlab.Board("<b>shop</b>", seed=1)
-    board.add(Ticker)
+    board.add(Ticker, password="hunter2")
     board.run(8)
     digest = board.digest()
     page, run = exported(board, tmp_path / "run.html", moments=5)
@@ -35,6 +35,7 @@ def test_each_moment_is_the_dashboards_own_and_the_run_is_untouched(tmp_path):
     timeline = json.loads(run["texts"][run["moments"][2]["panels"]["timeline"]])
     assert [mark[1] for mark in timeline["marks"]] == [1, 2, 3, 4]
     assert [row[0] for row in run["events"]] == list(map(int, run["accounts"])) == board.events().id.tolist()
+    assert "hunter2" not in str(run)
     assert "<b>" not in page
     assert not re.search("https?://", page)
     assert board.digest() == digest

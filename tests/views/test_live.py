@@ -287,6 +287,15 @@ def test_a_busy_dashboard_adds_little_to_the_notebook():
     view.close()
 
 
+def test_a_measure_that_diverges_is_still_drawn():
+    board = smlab.Board(seed=1)
+    for value in (5e-324, 1e308, -1e308):
+        board.measure("error", value)
+        view = views.MeasuresView(board)
+        assert view.png().startswith(b"\x89PNG")
+        view.close()
+
+
 def test_bad_arguments_are_named_and_leave_nothing_open(sent):
     board = smlab.Board(seed=1, params={"rate": 1})
     with pytest.raises(KeyError, match="did you mean 'rate'"):
