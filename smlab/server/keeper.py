@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import importlib
 import math
 import threading
 import time
@@ -15,12 +16,16 @@ from smlab.core.recording import recordings
 
 _BEAT = 0.02  # the longest wait, in real seconds, so that cells' writes are noticed
 _BREATH = 0.001  # the shortest, which lets a waiting cell have the lock
+# The core uses these if they are in `sys.modules`, where another thread would find them half imported.
+_PROBED = ("numpy.random", "networkx")
 
 
 class Keeper:
     """It stands aside while a cell runs or plays the board, and after an agent's error until one does."""
 
     def __init__(self, board: Board) -> None:
+        for module in _PROBED:
+            importlib.import_module(module)
         self._runtime, self._driver, self._scheduler = board.runtime, board.driver, board.runtime.scheduler
         self._wall_clock = board.clock == "wall"
         self._epoch: float | None = None  # the board's time less the monotonic clock's
