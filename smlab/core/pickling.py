@@ -72,7 +72,13 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return new_cached, (value.__wrapped__, value.cache_parameters())
         if type(value) is FunctionType and (is_users(value) or not cloudpickle._should_pickle_by_reference(value)):
             self.definitions.append(value)
-            parts = (value.__code__, self._namespace_of(value), value.__name__, value.__closure__)
+            parts = (
+                value.__code__,
+                self._namespace_of(value),
+                value.__name__,
+                value.__closure__,
+                value.__code__.co_filename,
+            )
             return new_function, parts, {name: getattr(value, name) for name in _FUNCTION_PARTS}, None, None, fill
         mine = issubclass(type(value), type) and is_users(value)
         reduced = cloudpickle._dynamic_class_reduce(value) if mine else super().reducer_override(value)
@@ -103,8 +109,16 @@ def new_cell() -> CellType:
     return CellType()
 
 
-def new_function(code: CodeType, namespace: dict[str, Any], name: str, closure: Any) -> FunctionType:
-    return FunctionType(code, namespace, name, None, closure)
+def new_function(
+    code: CodeType, namespace: dict[str, Any], name: str, closure: Any, file: str = ""
+) -> FunctionType:
+    return FunctionType(_in_file(code, file) if file else code, namespace, name, None, closure)
+
+
+def _in_file(code: CodeType, file: str) -> CodeType:
+    """cloudpickle drops the name, without which a fork's traceback cannot show the cell's lines."""
+    inner = tuple(_in_file(each, file) if isinstance(each, CodeType) else each for each in code.co_consts)
+    return code.replace(co_filename=file, co_consts=inner)
 
 
 def new_cached(function: FunctionType, options: dict[str, Any]) -> object:

@@ -75,6 +75,11 @@ def test_a_cell_run_again_changes_only_the_fork_which_then_saves_with_its_source
     assert smlab.load(tmp_path / "run", trust=True).digest() == shop["branch"].digest()
 
 
+def test_an_error_in_a_fork_shows_the_cells_own_line(shop):
+    shop.run("%fork --at 1 pace=slow")
+    assert 'await self.sleep(self.params["pace"] * SLOWNESS)' in shop.fail("%advance 5")
+
+
 def test_diff_compares_a_fork_with_its_parent(shop):
     assert "needs the names of boards" in shop.fail("%diff")
     shop.run("%fork other --at 3 pace=1\n%advance --until 20")
