@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from smlab.board import Board
 
-_BUSY_SHARE = 0.05  # of real time, for all views together, while the run wants it all
+_BUSY_SHARE = 0.035  # of real time, for all views together, while the run wants it all
 _SPARE_SHARE = 0.4
 _BUSY_INTERVAL = 0.125
 _GLANCE = 0.002  # a cell may write by the million, so most writes only note the time

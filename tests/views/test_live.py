@@ -67,7 +67,7 @@ def test_watching_changes_nothing_ends_on_the_final_state_and_then_goes_quiet(se
         board.pause()
         board.run(until=3000)
         await until(lambda: all(shown(view, panel)["time"] == 3000 for view in made[:4] for panel in view.scenes))
-        await until(lambda: not [timer for timer in asyncio.get_running_loop()._scheduled if _is_views(timer)])
+        await until(lambda: not views_timers())
         assert shown(made[-1])["time"] == 3000
         assert sent
         sent.clear()
@@ -82,8 +82,10 @@ def test_watching_changes_nothing_ends_on_the_final_state_and_then_goes_quiet(se
     assert asyncio.run(watch()) == unwatched.digest()
 
 
-def _is_views(timer):
-    return not timer.cancelled() and "Pacer" in repr(timer)
+def views_timers():
+    """Those that are due in this very turn of the loop too, which have left `_scheduled` but have yet to run."""
+    loop = asyncio.get_running_loop()
+    return [timer for timer in (*loop._scheduled, *loop._ready) if not timer.cancelled() and "Pacer" in repr(timer)]
 
 
 def test_a_run_on_another_thread_is_followed_to_its_end():
@@ -111,7 +113,7 @@ def test_showing_again_leaks_no_comms_observers_or_timers(make, sent):
         assert len(board.runtime.observers) == 1
         views.close_all()
         assert board.runtime.observers == focus_of(board).followers == []
-        assert not any(map(_is_views, asyncio.get_running_loop()._scheduled))
+        assert not views_timers()
 
     asyncio.run(rerun())
     assert sent.count("comm_open") == sent.count("comm_close") > 0
@@ -208,7 +210,7 @@ def test_in_a_long_run_the_inspector_follows_once_the_scrubber_rests():
         click(view, "seek", 100)
         assert shown(view, "flow")["time"] == 100
         await until(lambda: shown(view, "inspector")["time"] == 100)
-        await until(lambda: not any(map(_is_views, asyncio.get_running_loop()._scheduled)))
+        await until(lambda: not views_timers())
         view.close()
 
     asyncio.run(scrub())
