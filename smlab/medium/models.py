@@ -13,12 +13,33 @@ from smlab.core.errors import one_of, texts
 M = TypeVar("M", bound="Model")
 
 
-class Model(msgspec.Struct, frozen=True):
-    """An immutable record that also answers to pydantic's `model_dump`, as the reference client's do."""
+class Dumpable:
+    """Answers to pydantic's `model_dump` and `model_dump_json`, as the reference client's models do."""
 
-    def model_dump(self, *, exclude_none: bool = False) -> dict[str, Any]:
-        fields = msgspec.structs.asdict(self).items()
+    __slots__ = ()
+
+    def _fields(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def model_dump(self, *, mode: str = "python", exclude_none: bool = False) -> dict[str, Any]:
+        """The fields, as plain data. With `mode="json"`, they have only JSON's types."""
+        if mode != "python":
+            one_of("mode", mode, ("python", "json"))
+            return msgspec.json.decode(self.model_dump_json(exclude_none=exclude_none), type=dict)
+        fields = self._fields().items()
         return {name: _dump(value, exclude_none) for name, value in fields if value is not None or not exclude_none}
+
+    def model_dump_json(self, *, indent: int | None = None, exclude_none: bool = False) -> str:
+        """The fields, as JSON. A payload that JSON cannot hold raises `TypeError`."""
+        compact = msgspec.json.encode(self.model_dump(exclude_none=exclude_none)).decode()
+        return compact if indent is None else msgspec.json.format(compact, indent=indent)
+
+
+class Model(msgspec.Struct, Dumpable, frozen=True):
+    """An immutable record."""
+
+    def _fields(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
 
 
 def _dump(value: object, exclude_none: bool) -> object:
@@ -39,7 +60,11 @@ def from_tagged(name: str, value: Any, models: Mapping[str, type[M]]) -> M:
         example = next(iter(models.values())).__name__
         raise TypeError(f"{name} must be a model such as {example}, or its dict, not {type(value).__name__}")
     one_of(f"{name}'s type", value.get("type"), models)
-    return models[value["type"]](**value)
+    try:
+        return models[value["type"]](**value)
+    except TypeError as error:
+        error.add_note(f"in {name}, whose fields are {', '.join(models[value['type']].__struct_fields__)}")
+        raise
 
 
 class TagFilter(Model, frozen=True):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from smlab.medium.models import AggregateStats, PheromoneSnapshot, TagFilter, milliseconds
+from smlab.medium.models import AggregateStats, Dumpable, PheromoneSnapshot, TagFilter, milliseconds
 from smlab.medium.pheromone import Pheromone
 from smlab.medium.pheromones import Pheromones
 
@@ -38,7 +38,7 @@ class Query(NamedTuple):
 _DEFAULTS = Query()
 
 
-class SniffResult:
+class SniffResult(Dumpable):
     """`pheromones` are strongest first, then oldest. `timestamp` is in milliseconds."""
 
     def __init__(self, timestamp: int, pheromones: list[PheromoneSnapshot], matches: Ranked) -> None:
@@ -55,13 +55,8 @@ class SniffResult:
             for name, levels in groups.items()
         }
 
-    def model_dump(self) -> dict[str, Any]:
-        """SBP's three fields, as plain data."""
-        return {
-            "timestamp": self.timestamp,
-            "pheromones": [each.model_dump() for each in self.pheromones],
-            "aggregates": {name: each.model_dump() for name, each in self.aggregates.items()},
-        }
+    def _fields(self) -> dict[str, Any]:
+        return {"timestamp": self.timestamp, "pheromones": self.pheromones, "aggregates": self.aggregates}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SniffResult) and self.model_dump() == other.model_dump()

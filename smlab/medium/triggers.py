@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from smlab.medium.models import PheromoneSnapshot, milliseconds
+from smlab.medium.models import Dumpable, PheromoneSnapshot, milliseconds
 from smlab.medium.pheromone import Pheromone
 from smlab.medium.sniffing import Ranked, Thaw, rank, snapshots
 
@@ -27,7 +27,7 @@ class Firing(msgspec.Struct):
     thaw: Thaw
 
 
-class TriggerPayload:
+class TriggerPayload(Dumpable):
     """The board as it was when the scent fired. Fields are worked out when first read, so unused ones are free."""
 
     def __init__(self, firing: Firing) -> None:
@@ -57,13 +57,12 @@ class TriggerPayload:
         """A private copy of what the scent was registered with."""
         return self._firing.thaw(self._firing.activation)
 
-    def model_dump(self) -> dict[str, Any]:
-        """SBP's five fields, as plain data."""
+    def _fields(self) -> dict[str, Any]:
         return {
             "scent_id": self.scent_id,
             "triggered_at": self.triggered_at,
             "condition_snapshot": self.condition_snapshot,
-            "context_pheromones": [each.model_dump() for each in self.context_pheromones],
+            "context_pheromones": self.context_pheromones,
             "activation_payload": self.activation_payload,
         }
 

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import queue
 import threading
 import time
@@ -174,3 +175,29 @@ class TestACurrentBoard:
         assert board.events(["emit", "sniff"])[["time", "agent"]].values.tolist() == [[2, "worker"]] * 2
         assert smlab.current_board() is None
         assert SbpClient(local=True).sniff().pheromones == []
+
+
+def test_every_kind_of_result_dumps_as_pydantic_would():
+    board, triggers = smlab.Board(seed=1), []
+    board.register_scent("s", exists("a", "x"))
+    board.subscribe("s", triggers.append)
+    emitted = board.emit("a", "x", 0.5, payload={"at": (1, 2)})
+    board.run(0)
+    for result in (emitted, board.sniff(), triggers[0]):
+        plain = json.loads(json.dumps(result.model_dump(exclude_none=True)))
+        assert result.model_dump(mode="json", exclude_none=True) == plain
+        assert result.model_dump_json(indent=2, exclude_none=True) == json.dumps(plain, indent=2)
+    assert board.sniff().model_dump()["pheromones"][0]["payload"] == {"at": (1, 2)}
+    assert emitted.model_dump_json() == (
+        '{"pheromone_id":"p0","action":"created","new_intensity":0.5,"previous_intensity":null}'
+    )
+    with pytest.raises(ValueError, match="mode must be one of"):
+        emitted.model_dump(mode="yaml")
+
+
+def test_a_mistyped_field_names_its_argument_and_the_real_fields():
+    client = SbpClient(local=True)
+    with pytest.raises(TypeError, match=r"(?s)'signal'.*in condition, whose fields are .*signal_type"):
+        client.register_scent("s", {"type": "threshold", "trail": "a", "signal": "x", "value": 1})
+    with pytest.raises(TypeError, match=r"(?s)'half_life'.*in decay, whose fields are half_life_ms"):
+        client.emit("a", "x", 1, decay={"type": "exponential", "half_life": 5})
