@@ -8,6 +8,7 @@ import itertools
 import math
 import random
 import time
+import types
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -36,6 +37,8 @@ class AgentCoordinator:
     In each way to run, `timeout` is in seconds and negative for none, `steps` limits the environment's steps,
     and `initialise_info` maps ids to `(awareness, knowledge)`. However a run ends, `env.stop()` is called.
     """
+
+    __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
 
     def __init__(
         self,

@@ -205,3 +205,9 @@ def test_a_seed_repeats_the_draws():
         return ticks(agent)
 
     assert draws(1) == draws(1) != draws(2)
+
+
+def test_it_takes_the_type_of_its_agents_knowledge(rail):
+    agent = rail.cart(0, Ticks(0))
+    AgentCoordinator[dict](rail, [agent]).run(1, steps=2, clock="simulated")
+    assert ticks(agent) == [0, 1]
