@@ -370,5 +370,5 @@ def _member(members: type[E], argument: str, value: object) -> E:
         ):
             return member
     raise ValueError(
-        f"{argument} must be a {members.__name__}, such as {members.__name__}.{members(1).name}; not {value!r}"
+        f"{argument} must be a member of {members.__name__}, such as {members.__name__}.{members(1).name}; not {value!r}"
     )

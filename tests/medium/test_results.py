@@ -190,3 +190,9 @@ class TestWithNoBoardInSight:
         finally:
             set_current_board(None)
         assert (reader.attribute("input"), board.now) == ({"n": 1}, 60)
+
+
+def test_an_unknown_state_is_refused_with_an_example():
+    agent = smlab.Board(seed=1).add(smlab.Agent)
+    with pytest.raises(ValueError, match=r"state must be a member of AgentState, such as AgentState\.OK; not 99"):
+        agent.post_status_update(99)
