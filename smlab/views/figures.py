@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import functools
+import io
 import math
 from typing import Any
 
@@ -12,12 +13,13 @@ from bokeh.layouts import column
 from bokeh.models import ColumnDataSource, LayoutDOM
 from bokeh.models.widgets import DataTable, PreText, TableColumn
 from bokeh.plotting import figure
+from PIL import Image
 
 from smlab.views import palette, pictures
 from smlab.views.events_scene import EventsFrame, Row
 from smlab.views.flow_scene import FlowFrame, Node
 from smlab.views.measures_scene import MeasuresFrame
-from smlab.views.panels import Scenes
+from smlab.views.space_scene import SpaceFrame
 from smlab.views.timeline_scene import TimelineFrame
 from smlab.views.trails_scene import TrailsFrame
 
@@ -26,14 +28,11 @@ _MAX_LABELS = 48
 _TEXTS = ("inspector", "events")  # drawn only when alone
 
 
-def of(scenes: Scenes, frames: dict[str, Any]) -> LayoutDOM:
+def of(frames: dict[str, Any]) -> LayoutDOM:
     """One figure, or a column if there are several."""
     made = []
     for name, frame in frames.items():
-        if name in _TEXTS and len(frames) > 1:
-            continue
-        own = getattr(scenes[name], "figure", None)
-        made += [own(frame)] if own else _figures(frame)
+        made += [] if name in _TEXTS and len(frames) > 1 else _figures(frame)
     if not made:
         raise ValueError("there is nothing to draw yet")
     for each in made:
@@ -166,5 +165,41 @@ def _measures(frame: MeasuresFrame) -> list[Any]:
                 plot.varea(x=series.times, y1=series.lows, y2=series.highs, color=series.colour, alpha=0.18)
             legend = {"legend_label": series.label} if series.label else {}
             plot.line(series.times, series.values, color=series.colour, line_width=1.7, **legend)
+        plots.append(plot)
+    return plots
+
+
+@_figures.register
+def _space(frame: SpaceFrame) -> list[Any]:
+    plots = []
+    for field in frame.maps:
+        title = ", ".join(f"{key.name} (peak {key.peak:.3g})" for key in field.keys)
+        ranges = {"x_range": (0, field.width), "y_range": (0, field.height)}
+        plot = _figure(title, 480, x_axis_label="x (cells)", y_axis_label="y (cells)", **ranges)
+        plot.update(frame_height=400, frame_width=round(400 * field.width / field.height))
+        pixels = np.asarray(Image.open(io.BytesIO(field.image)).convert("RGBA"))[::-1].copy()
+        plot.image_rgba([pixels.view(np.uint32)[..., 0]], x=0, y=0, dw=field.width, dh=field.height)
+        dots = np.frombuffer(field.dots, "<u2").reshape(-1, 2) / 0x10000 * (field.width, field.height)
+        plot.scatter(dots[:, 0], dots[:, 1], size=1.5, color="white", alpha=0.7)
+        walkers = [each.x for each in field.walkers], [each.y for each in field.walkers]
+        plot.scatter(*walkers, size=8, fill_color="white", line_color="black")
+        plots.append(plot)
+    for web in frame.webs:
+        plot = _figure(f"{web.name}: {web.caption}", 480, x_axis_type=None, y_axis_type=None, match_aspect=True)
+        points, along = np.array([complex(x * web.aspect, y) for x, y in web.points]), np.linspace(0, 1, 24)
+        curves = [
+            points[u] + (points[v] - points[u]) * (along + 4j * bend * along * (1 - along))
+            for (u, v), bend in zip(web.ends, web.bends, strict=True)
+        ]
+        plot.multi_line(
+            [curve.real for curve in curves],
+            [curve.imag for curve in curves],
+            color=palette.VERMILION,
+            line_alpha=[max(0.08, strength) for strength in web.strengths],
+            line_width=[1 + 4 * strength for strength in web.strengths],
+        )
+        plot.scatter(points.real, points.imag, size=7, color="black")
+        if web.labels:
+            plot.text(points.real, points.imag, web.labels, y_offset=-12, anchor="center", text_font_size="12px")
         plots.append(plot)
     return plots

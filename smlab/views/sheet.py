@@ -76,7 +76,7 @@ class Sheet:
 
 def stacked(pictures: list[bytes]) -> bytes:
     """One PNG of several, each below the last."""
-    if len(pictures) == 1:
+    if len(pictures) == 1 and len(pictures[0]) <= _MAX_BYTES:
         return pictures[0]
     width, images = WIDTH * _SCALE // 2, [Image.open(io.BytesIO(each)).convert("RGB") for each in pictures]
     images = [each.resize((width, each.height * width // each.width), Image.Resampling.NEAREST) for each in images]

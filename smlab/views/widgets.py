@@ -104,7 +104,7 @@ class View(anywidget.AnyWidget):
         """The same as a plain Bokeh figure, or a column of them, to restyle or export."""
         from smlab.views import figures
 
-        return figures.of(self.scenes, self.frames(t))
+        return figures.of(self.frames(t))
 
     def close(self) -> None:
         """Stop following the board, and free the comms."""

@@ -248,6 +248,8 @@ def test_the_launcher_starts_a_notebook_that_the_side_panel_follows(open_lab):
     expect(panel).not_to_contain_text("t = 20.")
     button(panel, "Pause").click()
     lab.until(lambda: not lab.ask("board.playing"))
+    button(lab.view(0), "Fork here").click()
+    expect(panel).to_contain_text("lab_fork1")
 
     (folder := lab.server.folder / "empty").mkdir()
     lab.do("smlab:tutorials", cwd="empty")

@@ -279,6 +279,24 @@ def test_each_panel_gives_a_bokeh_figure_that_needs_no_board(make):
     assert "chatter-" in late or "news" in late
 
 
+def test_fields_and_graphs_give_figures_too_and_a_noisy_one_still_makes_a_small_picture():
+    import networkx as nx
+    import numpy as np
+
+    board = smlab.Board(seed=1)
+    field = smlab.space.add_field(board, "smell", (400, 300))
+    smlab.space.add_graph(board, "roads", nx.path_graph("abc"))
+    field.deposit(10, 290, 5)
+    view = views.TrailsView(board, ["smell", "roads"])
+    heatmap, web = view.figure().children
+    [image] = heatmap.renderers[0].data_source.data["image"]
+    assert np.unravel_index(image.argmax(), image.shape) == (290, 10)
+    assert len(web.renderers[0].data_source.data["xs"]) == 2
+    field.fill(np.random.default_rng(0).random((400, 300)))
+    assert len(view.png()) <= 100_000
+    view.close()
+
+
 def test_a_busy_dashboard_adds_little_to_the_notebook():
     board = smlab.Board(seed=1)
     for index in range(40):
