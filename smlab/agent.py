@@ -369,6 +369,5 @@ def _member(members: type[E], argument: str, value: object) -> E:
             type(value) in (int, str) and value in (member.value, member.name, member.name.lower())
         ):
             return member
-    raise ValueError(
-        f"{argument} must be a member of {members.__name__}, such as {members.__name__}.{members(1).name}; not {value!r}"
-    )
+    kind = members.__name__
+    raise ValueError(f"{argument} must be a member of {kind}, such as {kind}.{members(1).name}; not {value!r}")
