@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
+import symtable
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -41,6 +44,8 @@ class AgentMagics(SmlabMagics):
         board = require_board()
         if _is_class_body(cell.statements):
             cls = cell.define_class("".join(map(str.capitalize, re.findall(r"[^\W_]+", name))) or "Agent", Agent)
+            for member in _members_used_bare(cell, cls):
+                print(f"The cell is a class body, so its methods must write self.{member}, not {member}")
         else:
             cls = _whole_class(cell, name)
         add_agents(cell, board, cls, name, n, attributes)
@@ -78,6 +83,20 @@ def _is_class_body(statements: list[ast.stmt]) -> bool:
     functions = [node.args for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
     has_methods = any(first.arg == "self" for each in functions for first in [*each.posonlyargs, *each.args][:1])
     return not bases or (has_methods and not {"Agent", "smlab.Agent"}.intersection(bases))
+
+
+def _members_used_bare(cell: Cell, cls: type) -> list[str]:
+    """The class's members that a method names without `self.`, where the notebook has no such name either."""
+    scopes = symtable.symtable(cell.body, cell.filename, "exec").get_children()
+    used = {name for scope in scopes if scope.get_name() in vars(cls) for name in _globals_read(scope)}
+    return sorted(used.intersection(vars(cls)).difference(cell.shell.user_global_ns, vars(builtins)))
+
+
+def _globals_read(scope: symtable.SymbolTable) -> Iterator[str]:
+    if isinstance(scope, symtable.Function):
+        yield from scope.get_globals()
+    for inner in scope.get_children():
+        yield from _globals_read(inner)
 
 
 def _whole_class(cell: Cell, name: str) -> type[Agent]:

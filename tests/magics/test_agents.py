@@ -124,3 +124,22 @@ def test_a_faulty_cell_leaves_the_earlier_agents_running(notebook, body, complai
 def test_blank_lines_above_the_magic_count(notebook):
     assert notebook.execute("\n\n%%agent a\nasync def run(self):\n    1 / 0")[0]
     assert "----> 5     1 / 0" in notebook.fail("%advance")
+
+
+def test_a_member_used_without_self_is_pointed_out(notebook):
+    notebook.run("SHARED = 1")
+    cell = """
+        %%agent cook
+        import math
+        LIMIT = SHARED = FINE = 3
+        SQUARES = [FINE * i for i in range(2)]
+        class Meal: ...
+        def max(self): ...
+        async def run(self):
+            print([Meal() for _ in range(LIMIT)], max(SHARED, self.FINE, math.pi))
+    """
+    assert notebook.run(cell).splitlines() == [
+        "The cell is a class body, so its methods must write self.LIMIT, not LIMIT",
+        "The cell is a class body, so its methods must write self.Meal, not Meal",
+        "Added cook",
+    ]
