@@ -6,6 +6,7 @@ import contextlib
 import copy
 import io
 import sys
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import NamedTuple
@@ -38,6 +39,8 @@ class Knowledge(NamedTuple):
     namespaces: dict[SpaceKey, Namespace]
     bindings: dict[Name, object]
     owned: set[Name]
+    last_seen: dict[int, Snapshot]
+    refer: Callable[[], Callable[[object], Hashable | None] | None]  # `None` once the board is gone
 
 
 class Recorder:
@@ -60,6 +63,7 @@ class Recorder:
         self._modules: list[SpaceKey] = []  # the users' modules that the code holds
         self._attributes: dict[str, None] = {}  # what it may look up on them
         self._snapshots: dict[int, Snapshot] = {}  # by the id of each watched object
+        self._last_seen: dict[int, Snapshot] = {}  # those that are not of the board or its agents
         self._kept: list[object] = []
 
     def branch(self) -> Recorder:
@@ -71,7 +75,10 @@ class Recorder:
         return twin
 
     def knowledge(self) -> Knowledge:
-        return Knowledge(self.shared, self.positions, self.namespaces, self.bindings, self.owned)
+        refer = weakref.WeakMethod(self._refer)
+        return Knowledge(
+            self.shared, self.positions, self.namespaces, self.bindings, self.owned, self._last_seen, refer
+        )
 
     def keep_identity(self, value: object) -> None:
         """Have the next pickle share this value, so that a later one refers to the same copy."""
@@ -195,6 +202,10 @@ class Recorder:
         for key, snapshot in self._snapshots.items():
             if snapshot.changed():
                 self._snapshots[key] = Snapshot(snapshot.root, self._refer)
+        self._last_seen.clear()
+        self._last_seen.update(
+            {key: each for key, each in self._snapshots.items() if self._refer(each.root) is None}
+        )
 
     def _reference(self, value: object) -> Reference | None:
         if (position := self.positions.get(id(value))) is not None:
@@ -265,6 +276,11 @@ class Recorder:
         """Set a name in an earlier series' namespace, so that the next pickle sets it too."""
         self._read(self.key_of(namespace), name)
         namespace[name] = value
+
+    def adopt(self, namespace: Namespace, name: str) -> None:
+        """An earlier series' code has assigned this name, so the next pickle can refer to its value."""
+        self.bindings[key := (self.key_of(namespace), name)] = namespace[name]
+        self.owned.add(key)
 
 
 def _module_with(name: str, value: object) -> str | None:

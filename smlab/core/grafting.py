@@ -6,17 +6,27 @@ parent's instead, and change them. So such code is copied into the fork's namesp
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
+import functools
 import io
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from smlab.core import mutations
 from smlab.core.capture import ABSENT, CannotCopy, Knowledge, Recorder
-from smlab.core.ownership import is_users, is_written
+from smlab.core.mutations import Snapshot
+from smlab.core.ownership import is_users
 from smlab.core.pickling import Pickler, Reference
 from smlab.core.restoring import Namespace, Restorer, Unpickler
+
+Carried = dict[
+    int, tuple[Snapshot, Snapshot]
+]  # by id: as the parent last saw it, and as its edits were last carried
+
+_UNWATCHED_STATE = (Iterator, asyncio.Queue, asyncio.Event, asyncio.Lock, asyncio.Semaphore, asyncio.Condition)
 
 
 class Graft:
@@ -28,19 +38,30 @@ class Graft:
         restorers: Mapping[int, Restorer],
         recorder: Recorder,
         refer: Callable[[object], Hashable | None],
+        carried: Carried,
     ) -> None:
         self._pairs = [(ancestors[series], restorers[series]) for series in ancestors if series in restorers]
-        self._recorder, self._refer = recorder, refer
+        self._recorder, self._refer, self._carried = recorder, refer, carried
         self._copies: dict[int, object] = {}
         self._loose: list[object] = []
+        self._made = {  # by the id of what the parent's code assigned, where the fork has its own
+            id(value): (restorer.namespace(space), name)
+            for known, restorer in self._pairs
+            for space, name in known.owned
+            if mutations.contents(value := known.bindings[space, name]) is not None
+            and type(value) is not tuple  # equal constants are one object
+            and name in restorer.namespace(space)
+        }
 
     def adapt(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments as the fork should have them. Code that shares no state is left as it is."""
-        reach = Recorder(self._refer)
         try:
-            reach.dump([each for each in (*args, *kwargs.values()) if _is_code(each)])
-            if not self._shares_state(reach):
+            given = [each for each in (*args, *kwargs.values()) if _is_code(each) or self._member(each) is not None]
+            reach, state = self._survey(given)
+            if not (state or self._shares_names(reach)):
                 return args, kwargs
+            for each in state:
+                self._carry_edits(each)
             for (space, name), value in reach.bindings.items():
                 private = self._private(reach.namespaces[space])
                 if (
@@ -53,17 +74,50 @@ class Graft:
         except CannotCopy:
             return args, kwargs
 
-    def _shares_state(self, reach: Recorder) -> bool:
-        functions = [each for each in reach.shared if isinstance(each, FunctionType) and is_written(each)]
-        cells = [cell for function in functions for cell in function.__closure__ or ()]
-        values = [*reach.bindings.values(), *(cell for cell in cells if not _holds_code(cell))]
-        changeable = (each for each in values if mutations.contents(each) is not None and not _is_code(each))
-        if any(name in (self._private(reach.namespaces[space]) or ()) for space, name in reach.assignable):
-            return True
-        names = [(reach.namespaces[space], name) for space, name in reach.bindings]
-        return any(self._counterpart(each) is not None for each in changeable) or any(
-            self._is_the_runs(*each) for each in names
-        )
+    def _survey(self, value: object) -> tuple[Recorder, list[object]]:
+        """The names that the value's code uses, and the state within its reach of which the fork has its own."""
+        state: dict[int, object] = {}
+
+        def notice(each: object) -> Hashable | None:
+            if (key := self._refer(each)) is not None:
+                return key
+            if self._member(each) is not None:
+                state[id(each)] = each
+                return ""
+            if (own := self._counterpart(each)) is not None and own is not each and _has_state(each):
+                state[id(each)] = each
+            return None
+
+        reach = Recorder(notice)
+        reach.dump(value)
+        return reach, list(state.values())
+
+    def _leads_to_state(self, value: object) -> bool:
+        try:
+            return bool(self._survey(value)[1])
+        except CannotCopy:
+            return False
+
+    def _shares_names(self, reach: Recorder) -> bool:
+        return any(
+            name in (self._private(reach.namespaces[space]) or ()) for space, name in reach.assignable
+        ) or any(self._is_the_runs(reach.namespaces[space], name) for space, name in reach.bindings)
+
+    def _carry_edits(self, value: object) -> None:
+        """What cells have changed in place since the parent last ran is changed in the fork's copy too, once."""
+        for known, _ in self._pairs:
+            if (seen := known.last_seen.get(id(value))) is None:
+                continue
+            before, since = self._carried.get(id(value), (None, seen))
+            if patches := (since if before is seen else seen).patches():
+                own = self._counterpart(value)
+                if id(value) in self._made:
+                    self._recorder.adopt(*self._made[id(value)])
+                self._recorder.watch(own)
+                for patch in self._duplicate(patches):
+                    mutations.apply(own, patch)
+                self._carried[id(value)] = seen, Snapshot(value, self._member)
+            return
 
     def _is_the_runs(self, namespace: Namespace, name: str) -> bool:
         """Whether the parent's own code assigned the name last, so that the fork has its own value for it."""
@@ -77,22 +131,44 @@ class Graft:
         )
 
     def _private(self, namespace: Namespace) -> Namespace | None:
+        return None if (module := self._private_module(namespace)) is None else vars(module)
+
+    def _private_module(self, namespace: Namespace) -> ModuleType | None:
         for recorder, restorer in self._pairs:
             for space, known in recorder.namespaces.items():
                 if known is namespace and isinstance(space, int):
-                    return restorer.namespace(space)
+                    return restorer.module(space)
         return None
 
     def _counterpart(self, value: object) -> object:
         for recorder, restorer in self._pairs:
             if (position := recorder.positions.get(id(value), len(restorer.shared))) < len(restorer.shared):
                 return restorer.shared[position]
-        return self._copies.get(id(value))
+        if id(value) in self._made:
+            namespace, name = self._made[id(value)]
+            return namespace[name]
+        if type(value) is ModuleType:
+            return self._private_module(vars(value))
+        return self._copies.get(id(value), self._member(value))
+
+    def _member(self, value: object) -> object:
+        """For an ancestor's board, agent or params, the fork's, as in the code that it has replayed."""
+        for known, restorer in self._pairs:
+            if (refer := known.refer()) is not None and (key := refer(value)) is not None:
+                with contextlib.suppress(KeyError):  # the fork has no such agent
+                    return restorer.find("member" if type(key) is tuple else "board", key)
+        return None
 
     def _copy(self, value: object) -> Any:
-        """Code is copied, and known objects become the fork's. Anything else stays the notebook's own."""
-        if (known := self._counterpart(value)) is not None or not _is_code(value):
-            return value if known is None else known
+        """Known objects become the fork's. Code, and what leads to them, is copied. The rest is the notebook's."""
+        if (known := self._counterpart(value)) is not None:
+            return known
+        if type(value) in mutations.ATOMS or not (_is_code(value) or self._leads_to_state(value)):
+            return value
+        self._copies[id(value)] = copied = self._duplicate(value)
+        return copied
+
+    def _duplicate(self, value: object) -> Any:
         file, originals = io.BytesIO(), list[type]()
         pickler = Pickler(file, self._reference, self._globals_of, originals)
         try:
@@ -114,7 +190,9 @@ class Graft:
     def _reference(self, value: object) -> Reference | None:
         known = self._counterpart(value)
         stays = isinstance(value, ModuleType) or self._refer(value) is not None
-        if known is None and not (stays or (type(value) is CellType and not _holds_code(value))):
+        if known is None and type(value) is CellType:
+            stays = not (_holds_code(value) or self._leads_to_state(value))
+        if known is None and not stays:
             return None
         return self._as_is(value if known is None else known)
 
@@ -130,7 +208,19 @@ class Graft:
 def _is_code(value: object) -> bool:
     if isinstance(value, type | FunctionType):
         return is_users(value)
-    return hasattr(type(value), "__smlab_agent__") or hasattr(type(value), "__smlab_add__")
+    if isinstance(value, functools.partial):
+        return _is_code(value.func)
+    return any(hasattr(type(value), mark) for mark in ("__smlab_agent__", "__smlab_add__", "_actor"))
+
+
+def _has_state(value: object) -> bool:
+    if isinstance(value, type):
+        provided = {name for base in value.__mro__ if not is_users(base) for name in vars(base)}
+        own = [each for name, each in (mutations.contents(value) or {}).items() if name not in provided]
+        return any(not (callable(each) or hasattr(each, "__get__")) for each in own)
+    if type(value) is CellType:
+        return not _holds_code(value)
+    return isinstance(value, _UNWATCHED_STATE) or (mutations.contents(value) is not None and not _is_code(value))
 
 
 def _holds_code(cell: CellType) -> bool:

@@ -15,6 +15,7 @@ from smlab.core.scheduler import Scheduler
 
 if TYPE_CHECKING:
     from smlab.core.capture import Knowledge, Recorder, Restorer
+    from smlab.core.grafting import Carried
 
 
 class Entry(NamedTuple):
@@ -63,6 +64,7 @@ class Journal:
         self._scheduler, self._codec, self._refer = scheduler, codec, refer
         self._pending: list[tuple[object, ...]] = []
         self._recorder: Recorder | None = None
+        self._carried: Carried = {}
         self._classes_noted = 0
         self._running = False
 
@@ -120,7 +122,7 @@ class Journal:
             return args, kwargs
         from smlab.core.grafting import Graft
 
-        return Graft(self.ancestors, self.restorers, self.recorder, self._refer).adapt(args, kwargs)
+        return Graft(self.ancestors, self.restorers, self.recorder, self._refer, self._carried).adapt(args, kwargs)
 
     def capture(self, value: object) -> tuple[object, str]:
         """The data and form for a value that may hold code. What cannot be copied only spoils replay."""

@@ -29,7 +29,7 @@ _SECRET_TEXT = re.compile(r"(sk-|hf_|gsk_|ghp_|AIza)[\w-]{20,}", re.ASCII)
 class Reference(NamedTuple):
     """Stands for something that the loader provides."""
 
-    kind: str  # see `Restorer._find`
+    kind: str  # see `Restorer.find`
     key: Any
 
 

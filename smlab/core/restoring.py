@@ -32,7 +32,7 @@ class Restorer:
         self._modules: dict[int, ModuleType] = {}
 
     def load(self, data: bytes) -> Any:
-        unpickler, value = Unpickler(io.BytesIO(data), self._find), None
+        unpickler, value = Unpickler(io.BytesIO(data), self.find), None
         while True:
             match unpickler.load():
                 case ["value", given]:
@@ -63,15 +63,15 @@ class Restorer:
             mutations.apply(target, patch)
 
     def namespace(self, space: SpaceKey) -> Namespace:
-        return vars(self._module(space))
+        return vars(self.module(space))
 
     def keys_of(self, namespace: Namespace) -> list[int]:
         return [space for space, module in self._modules.items() if vars(module) is namespace]
 
-    def _module(self, space: SpaceKey) -> ModuleType:
+    def module(self, space: SpaceKey) -> ModuleType:
         """A private module. For an attribute that was not copied, it asks the real one."""
         if isinstance(space, tuple):
-            return self.earlier[space[0]]._module(space[1])
+            return self.earlier[space[0]].module(space[1])
         if space not in self._modules:
             self._modules[space] = module = ModuleType("__main__")
             vars(module).update(__builtins__=builtins, __getattr__=functools.partial(_real_attribute, vars(module)))
@@ -83,12 +83,12 @@ class Restorer:
                 self.positions[id(value)] = len(self.shared)
             self.shared.append(value)
 
-    def _find(self, kind: str, key: Any) -> object:
+    def find(self, kind: str, key: Any) -> object:
         match kind:
             case "namespace":
                 return self.namespace(key)
             case "module":
-                return self._module(key)
+                return self.module(key)
             case "shared":
                 return self.earlier[key[0]].shared[key[1]] if isinstance(key, tuple) else self.shared[key]
             case "environment":
