@@ -172,7 +172,7 @@ def _fields(cls: Any) -> Iterable[str]:
     if issubclass(cls, msgspec.Struct):
         return list(cls.__struct_fields__)
     raise TypeError(
-        f"a payload cannot hold a {cls.__qualname__}; "
+        f"a payload cannot hold an instance of {cls.__qualname__}; "
         "use numbers, text, containers, dates, enums, dataclasses or NumPy arrays"
     )
 

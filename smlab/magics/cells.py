@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from types import CodeType
@@ -23,6 +24,8 @@ class Cell:
     """
 
     def __init__(self, shell: InteractiveShell, header: str, body: str) -> None:
+        if body.lstrip("\n")[:1] in (" ", "\t"):  # as pasted from a class, which IPython allows in a plain cell
+            body = textwrap.dedent(body)
         self.shell, self.body, self.source = shell, body, f"{header}\n{body}"
         result = shell.displayhook.exec_result
         typed = result.info.raw_cell if result is not None else ""

@@ -137,7 +137,7 @@ def cyclic():
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (object, TypeError, "cannot hold a object"),
+        (object, TypeError, "cannot hold an instance of object"),
         (lambda: {"f": print}, TypeError, "builtin_function"),
         (lambda: np.array([object()]), TypeError, "dtype object"),
         (lambda: np.ma.masked_array([1]), TypeError, "MaskedArray"),

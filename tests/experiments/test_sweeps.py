@@ -169,7 +169,7 @@ def test_a_run_that_raises_is_a_row_and_a_warning(sweep, walk, fault, error, mon
 
 
 def test_a_metric_must_give_plain_data(sweep, walk):
-    with pytest.warns(SmlabWarning, match=r"cannot hold a Board.*in metric 'all'"):
+    with pytest.warns(SmlabWarning, match=r"cannot hold an instance of Board.*in metric 'all'"):
         result = sweep(walk, {"distance": [1]}, metrics={"all": lambda b: b})
     assert "failed: 3" in repr(result)
 

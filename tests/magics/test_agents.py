@@ -143,3 +143,10 @@ def test_a_member_used_without_self_is_pointed_out(notebook):
         "The cell is a class body, so its methods must write self.Meal, not Meal",
         "Added cook",
     ]
+
+
+def test_a_body_pasted_with_its_indentation_works(notebook):
+    notebook.run("%board --seed 1")
+    notebook.run("%%agent greeter\n    async def run(self):\n        self.log('hello')")
+    notebook.run("%advance")
+    assert notebook["board"].events("log").payload.tolist() == ["hello"]
