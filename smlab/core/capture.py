@@ -26,8 +26,8 @@ _MOST_WATCHED = 300  # the latest shared objects are the ones checked for change
 class CannotCopy(Exception):
     """Something cannot be pickled; the message says why."""
 
-    def __init__(self, error: Exception, part: Hashable | None) -> None:
-        super().__init__(str(error))
+    def __init__(self, error: Exception, part: Hashable | None, variable: str | None = None) -> None:
+        super().__init__(f"{error} (in the variable {variable!r})" if variable else str(error))
         self.part = part
 
 
@@ -155,7 +155,7 @@ class Recorder:
             try:
                 pickler.dump(step)
             except Exception as error:  # pickling runs arbitrary __reduce__ methods
-                raise CannotCopy(error, part) from None
+                raise CannotCopy(error, part, pickler.uncopyable_variable() if part is None else None) from None
 
         for name in sorted(self.owned, key=str):  # the replay has made its own, under the same name
             if self._is_worth_sharing(made := self.bindings[name]) and made is not ABSENT:

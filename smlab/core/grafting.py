@@ -60,7 +60,7 @@ class Graft:
             reach, state = self._survey(given)
             if not (state or self._shares_names(reach)):
                 return args, kwargs
-            for each in state:
+            for each in (*state, *(cls for cls in reach.shared if isinstance(cls, type))):
                 self._carry_edits(each)
             for (space, name), value in reach.bindings.items():
                 private = self._private(reach.namespaces[space])
@@ -105,12 +105,13 @@ class Graft:
 
     def _carry_edits(self, value: object) -> None:
         """What cells have changed in place since the parent last ran is changed in the fork's copy too, once."""
+        if (own := self._counterpart(value)) is None:
+            return
         for known, _ in self._pairs:
             if (seen := known.last_seen.get(id(value))) is None:
                 continue
             before, since = self._carried.get(id(value), (None, seen))
             if patches := (since if before is seen else seen).patches():
-                own = self._counterpart(value)
                 if id(value) in self._made:
                     self._recorder.adopt(*self._made[id(value)])
                 self._recorder.watch(own)

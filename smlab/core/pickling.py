@@ -60,6 +60,24 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         reference = value if type(value) is Reference else self._refer(value)
         return None if reference is None else tuple(reference)
 
+    def uncopyable_variable(self) -> str | None:
+        """After a failed dump, the innermost variable of a closure whose value cannot be pickled, if any."""
+        variables = {
+            id(cell): name
+            for function in self.definitions
+            if type(function) is FunctionType
+            for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        }
+        for cell in [each for each in reversed(self.definitions) if type(each) is CellType]:
+            content = cell_state(cell).get("cell_contents")
+            if isinstance(content, type | FunctionType):  # its own variables have been tried
+                continue
+            try:
+                Pickler(io.BytesIO(), self._refer, self._namespace_of, []).dump(content)
+            except Exception:  # pickling runs arbitrary __reduce__ methods
+                return variables.get(id(cell))
+        return None
+
     def reducer_override(self, value: Any) -> Any:
         if type(value) is CellType:  # by identity, so that closures go on sharing their variables
             self.definitions.append(value)

@@ -575,3 +575,16 @@ def test_a_diff_puts_both_branches_side_by_side(board, spawn):
     assert difference.measures.loc["extra", "count"].tolist() == [0, 1]
     assert difference.agents.loc["meter", "measure"].tolist() == [4, 5, 1]
     assert "a: t=2  meter measured level = 1\n  b: t=2  meter measured level = 4" in repr(difference)
+
+
+def test_a_closures_variable_that_cannot_be_copied_is_named(board, spawn, tmp_path):
+    fine = [1]
+    with (tmp_path / "notes").open("w") as notes:
+
+        async def writer(self):
+            notes.write(str(fine))
+
+        spawn(writer)
+        board.run(1)
+        with pytest.raises(smlab.ReplayError, match="in the variable 'notes'"):
+            smlab.fork(board)

@@ -149,3 +149,22 @@ def test_an_edit_in_place_reaches_the_fork_once(board, values, by_setup):
         branch.run(1)
     assert values(branch) == [9, 8, 5, 97, 94]
     assert names["STOCK"] == {"n": 100, "bite": 3}
+
+
+def test_a_method_assigned_to_a_known_class_reaches_the_fork(board, values):
+    seen = []
+
+    class Reader(smlab.Agent):
+        def read(self):
+            return 0
+
+        @smlab.every(1)
+        def tick(self):
+            seen.append(0)
+            self.measure("value", self.read())
+
+    branch = forked(board, Reader)
+    Reader.read = lambda self: len(seen)
+    branch.add(Reader, name="meter")
+    branch.run(1)
+    assert values(branch) == [0, 0, 3]
