@@ -354,10 +354,8 @@ class Board(Faults):
         for task, error in self.runtime.unseen_errors():
             warn(f"a task of agent {task.actor.name!r} raised {error!r}, and nothing has awaited it")
         if self.medium.results.awaited and idle:
-            waits = [
-                f"{name} waits for {', '.join(dict.fromkeys(map(str, unmet)))}"
-                for name, unmet in self.waiting().items()
-            ]
+            unmet = {name: dict.fromkeys(map(str, promises)) for name, promises in self.waiting().items()}
+            waits = [f"{name} waits for {', '.join(promises)}" for name, promises in unmet.items()]
             more = f"; and {len(waits) - 10} more, in board.waiting()" if len(waits) > 10 else ""
             warn(f"the run is stuck at t={self.now:g}: {'; '.join(waits[:10])}{more}")
 
