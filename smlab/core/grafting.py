@@ -18,7 +18,7 @@ from typing import Any
 from smlab.core import mutations
 from smlab.core.capture import ABSENT, CannotCopy, Knowledge, Recorder
 from smlab.core.mutations import Snapshot
-from smlab.core.ownership import is_users
+from smlab.core.ownership import is_users, is_users_file
 from smlab.core.pickling import Pickler, Reference
 from smlab.core.restoring import Namespace, Restorer, Unpickler
 
@@ -41,6 +41,7 @@ class Graft:
         carried: Carried,
     ) -> None:
         self._pairs = [(ancestors[series], restorers[series]) for series in ancestors if series in restorers]
+        self._restorers = restorers
         self._recorder, self._refer, self._carried = recorder, refer, carried
         self._copies: dict[int, object] = {}
         self._loose: list[object] = []
@@ -121,7 +122,15 @@ class Graft:
             return
 
     def _is_the_runs(self, namespace: Namespace, name: str) -> bool:
-        """Whether the parent's own code assigned the name last, so that the fork has its own value for it."""
+        """Whether the parent's own code assigned the name last, so that the fork has its own value for it.
+
+        Where that is not known, as for a file, the board's value stands if it has state or the notebook has none.
+        """
+        if self._recorded_module(namespace) is None:
+            private = self._private(namespace) or {}
+            return name in private and (
+                name not in namespace or (_has_state(private[name]) and not _is_code(private[name]))
+            )
         return any(
             (space, name) in recorder.owned
             and recorder.bindings[space, name] is namespace.get(name)
@@ -135,6 +144,14 @@ class Graft:
         return None if (module := self._private_module(namespace)) is None else vars(module)
 
     def _private_module(self, namespace: Namespace) -> ModuleType | None:
+        name = namespace.get("__name__")
+        users = name == "__main__" or is_users_file(namespace.get("__file__"))
+        namesakes = (
+            each for restorer in self._restorers.values() if users for each in restorer.modules_named(name)
+        )
+        return self._recorded_module(namespace) or next(namesakes, None)
+
+    def _recorded_module(self, namespace: Namespace) -> ModuleType | None:
         for recorder, restorer in self._pairs:
             for space, known in recorder.namespaces.items():
                 if known is namespace and isinstance(space, int):

@@ -118,7 +118,7 @@ class Journal:
 
     def adapt(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """A call's arguments as this board should have them, which on a fork may be copies."""
-        if not self.ancestors:
+        if self.ancestors is None:
             return args, kwargs
         from smlab.core.grafting import Graft
 

@@ -68,6 +68,9 @@ class Restorer:
     def keys_of(self, namespace: Namespace) -> list[int]:
         return [space for space, module in self._modules.items() if vars(module) is namespace]
 
+    def modules_named(self, name: object) -> list[ModuleType]:
+        return [module for module in self._modules.values() if vars(module).get("__name__") == name]
+
     def module(self, space: SpaceKey) -> ModuleType:
         """A private module. For an attribute that was not copied, it asks the real one."""
         if isinstance(space, tuple):

@@ -192,6 +192,7 @@ class SweepResult:
                 f"row {row} came out differently when run again. Likely cause: the code depends on something that "
                 "the seed does not govern, such as the global random, the real time, a file, or the order of a set"
             )
+        run.board.runtime.journal.ancestors = {}  # so that a cell run on it shares its copies, as on a fork
         return run.board
 
     def _row(self, row: Any) -> Row:

@@ -117,6 +117,22 @@ class TestAForksOwnWorld:
         assert self.left(pantry["branch"]) == self.left(smlab.load(tmp_path / "run", trust=True)) == [9, 8, 5]
         assert (self.left(pantry["twig"]), pantry["STOCK"]) == ([9, 8, 4], {"n": 5})
 
+    @pytest.mark.parametrize(
+        "reopen",
+        [
+            "smlab.save(pantry, FILE); other = smlab.load(FILE, trust=True)",
+            "smlab.save(pantry, FILE); del STOCK, BITE; other = smlab.load(FILE, trust=True)",
+            "smlab.save(pantry, FILE); other = smlab.fork(smlab.load(FILE, trust=True))",
+            "other = smlab.sweep(pantry, {'bite': [1]}, seeds=[1], until=5, metrics={'t': repr}, n_jobs=1).open(0)",
+        ],
+    )
+    def test_is_shared_with_a_cell_run_on_a_loaded_or_opened_board(self, pantry, reopen, tmp_path):
+        pantry.run(f"FILE = {str(tmp_path / 'run')!r}\n{reopen}\n%board other --use")
+        pantry.run(self.EATER.replace("eater", "guest"))
+        pantry.run("%advance 1")
+        assert self.left(pantry["other"]) == [9, 8, 7, 6, 5, 4, 3]
+        assert pantry.shell.user_ns.get("STOCK", {"n": 5}) == {"n": 5}
+
     def test_is_what_a_setup_cell_run_again_assigns(self, pantry):
         pantry.run("%fork --at 1")
         pantry.run("%%setup world\nBITE = 5")
