@@ -6,10 +6,12 @@ and closures. Saved runs refer to the public functions here by name, so those mu
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import os
 import re
+import sys
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -104,6 +106,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return reduced
         self.definitions.append(value)
         make, (*parts, _tracking_id, extra), state = reduced[:3]  # without that id, loading builds a new class
+        if sys.version_info >= (3, 14):  # annotations are lazy there, and cloudpickle leaves them out
+            with contextlib.suppress(NameError):
+                state[0]["__annotations__"] = dict(value.__annotations__)
         original = None
         if (shape := data_shape(value)) is not None:
             original = Reference("original", (len(self._originals), value.__module__, value.__qualname__, shape))

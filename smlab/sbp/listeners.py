@@ -70,7 +70,7 @@ class Listener:
         return True
 
     async def _call(self, trigger: TriggerPayload, off_thread: bool) -> None:
-        if not self.active:
+        if not self.active or (off_thread and not threading.main_thread().is_alive()):  # the program is ending
             return
         try:
             result = await asyncio.to_thread(self.handler, trigger) if off_thread else self.handler(trigger)
