@@ -4,6 +4,7 @@ Each has `run(cell)`, which gives the cell's output as plain text and fails the 
 `fail(cell)`, which gives the output of a cell that must fail, traceback included. Cells are dedented.
 """
 
+import atexit
 import contextlib
 import io
 import re
@@ -105,6 +106,7 @@ def notebook(monkeypatch, tmp_path):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # a shell replaces it
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    atexit.unregister(shell.atexit_operations)  # a full collection for each test's shell takes minutes
     try:
         notebook = Notebook(shell)
         notebook.run("%load_ext smlab")
