@@ -15,8 +15,7 @@ from smlab.core import mutations
 from smlab.core.mutations import ATOMS, Snapshot
 from smlab.core.ownership import is_users_module, names_in
 from smlab.core.pickling import Pickler, Reference, is_secret
-from smlab.core.restoring import Namespace, SpaceKey
-from smlab.core.restoring import Restorer as Restorer
+from smlab.core.restoring import Namespace, Restorer, SpaceKey
 
 Name = tuple[SpaceKey, str]
 ABSENT = object()

@@ -14,8 +14,9 @@ from smlab.core.payloads import Codec, encode
 from smlab.core.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from smlab.core.capture import Knowledge, Recorder, Restorer
+    from smlab.core.capture import Knowledge, Recorder
     from smlab.core.grafting import Carried
+    from smlab.core.restoring import Restorer
 
 
 class Entry(NamedTuple):
@@ -108,9 +109,6 @@ class Journal:
             self._recorder.watch(self.watched)
             self.originals[self.series] = self._recorder.originals
         return self._recorder
-
-    def branch_recorder(self) -> Recorder:
-        return self.recorder.branch()
 
     def lineage(self) -> dict[int, Knowledge]:
         """What a fork of this board needs as its `ancestors`."""

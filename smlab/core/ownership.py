@@ -68,10 +68,6 @@ def names_in(code: CodeType) -> Names:
     return Names(*found)
 
 
-def globals_read(code: CodeType) -> tuple[str, ...]:
-    return names_in(code).read
-
-
 def data_shape(cls: type) -> list[str] | None:
     """The fields or members of a class that a replay can share with the notebook; otherwise `None`.
 
@@ -93,7 +89,7 @@ def data_shape(cls: type) -> list[str] | None:
         if stateful or isinstance(member, list | dict | set):
             return None
         if isinstance(member, FunctionType) and is_written(member):
-            names = [member.__globals__.get(name, builtins) for name in globals_read(member.__code__)]
+            names = [member.__globals__.get(name, builtins) for name in names_in(member.__code__).read]
             cells = [cell.cell_contents for cell in member.__closure__ or () if "empty" not in repr(cell)]
             if not all(_is_fixed(each) for each in (*names, *cells)):
                 return None

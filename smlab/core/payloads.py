@@ -18,7 +18,7 @@ MAX_BYTES = 256 << 20
 
 encode = msgspec.msgpack.Encoder().encode  # for smlab's own plain data; users' values need `freeze`
 _encode_sorted = msgspec.msgpack.Encoder(order="sorted").encode
-_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _BIG_INT, _PAIRS, _SET, _FROZENSET, _WRAPPED, _RECORD = range(6)  # payload_types numbers its tags after these
 
 
@@ -40,11 +40,11 @@ class Codec:
         if type(value) is dict:
             flat = True
             for key in value:
-                if type(value[key]) not in _SCALARS or type(key) is not str:
+                if type(value[key]) not in SCALARS or type(key) is not str:
                     flat = False
                     break
         else:
-            flat = type(value) in _SCALARS
+            flat = type(value) in SCALARS
         self.was_flat = flat
         if flat:
             try:
@@ -113,7 +113,7 @@ class _Walk:
 
     def visit(self, value: Any) -> object:
         cls = type(value)
-        if cls in _SCALARS:
+        if cls in SCALARS:
             if cls is int and not -(1 << 63) <= value < 1 << 64:
                 return Ext(_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
             if cls is str or cls is bytes:

@@ -17,13 +17,12 @@ from smlab.core.activities import Activity, Actor, Call, Task
 from smlab.core.errors import ReplayError, is_internal
 from smlab.core.log import EventLog
 from smlab.core.params import Params
-from smlab.core.payloads import Codec, encode
+from smlab.core.payloads import SCALARS, Codec, encode
 from smlab.core.randomness import Randomness
 from smlab.core.scheduler import Scheduler
 from smlab.core.streams import Streams
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-_IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes})
 
 
 class _Running(threading.local):
@@ -118,7 +117,7 @@ class Runtime:
 
     def copy(self, value: Any) -> Any:
         """A deep copy, except of the board and its agents. What cannot be copied is shared."""
-        if type(value) in _IMMUTABLE or type(value) is object:
+        if type(value) in SCALARS or type(value) is object:
             return value
         try:
             return copy.deepcopy(value, {id(self.owner): self.owner})

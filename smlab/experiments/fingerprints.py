@@ -20,7 +20,7 @@ from cloudpickle import cloudpickle
 from smlab.board import Board
 from smlab.core import journal
 from smlab.core.mutations import ATOMS, cell_state
-from smlab.core.ownership import globals_read, is_users, is_users_file
+from smlab.core.ownership import is_users, is_users_file, names_in
 from smlab.core.payloads import Codec
 from smlab.experiments.plans import Loader, Plan, Variant
 
@@ -135,7 +135,7 @@ def _definition(value: Any) -> Iterator[object]:
             value.__doc__,
             _members(value),
         )
-        yield from ((name, names[name]) for name in globals_read(code) if name in names)
+        yield from ((name, names[name]) for name in names_in(code).read if name in names)
 
 
 def _members(owner: object) -> list[tuple[str, object]]:

@@ -37,7 +37,7 @@ def freeze(
         source = _live(model)
         with source.runtime.lock:
             book, plan = source.runtime.journal, plan_of(source, interventions)
-            recorder, series, earlier = book.branch_recorder(), book.series, book.originals
+            recorder, series, earlier = book.recorder.branch(), book.series, book.originals
     elif not callable(model) or inspect.iscoroutinefunction(model) or isinstance(model, type):
         raise TypeError(f"model must be a Board, or a plain function that builds a run on one; not {model!r}")
     elif interventions is not None:

@@ -9,7 +9,7 @@ import pytest
 import smlab
 from smlab import components as sc
 from smlab.components import Plane, TimeIntervalAsyncLoopLock, TimeSeries
-from smlab.core.capture import Restorer
+from smlab.core.restoring import Restorer
 
 
 class East(sc.Controller):

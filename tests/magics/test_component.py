@@ -1,7 +1,7 @@
 import pytest
 
 import smlab
-from smlab.core.capture import Restorer
+from smlab.core.restoring import Restorer
 
 DRIFT = """
 %%component Drift --role controller {options}
